@@ -1,0 +1,49 @@
+"""qcore's own parts, registered as any other plugin's are."""
+
+from qcore.circuits.contracts import Ansatz, Encoder, Sharing
+from qcore.data.contracts import DataFormat, Generator
+from qcore.hookspecs import hookimpl
+from qcore.learning.contracts import Clusterer, Kernel
+from qcore_plugins.ansatzes import EqcAnsatz
+from qcore_plugins.clinical_cohort import ClinicalCohort
+from qcore_plugins.clusterers import KernelKMeans, SpectralClusterer
+from qcore_plugins.csv_format import CsvFormat
+from qcore_plugins.encoders import AmplitudeEncoder, AngleEncoder, HybridEncoder
+from qcore_plugins.kernels import ComputeUncomputeKernel
+from qcore_plugins.nsl_kdd import NslKddFormat
+from qcore_plugins.sharing import NoSharing, P4mSharing
+
+
+@hookimpl
+def qcore_encoders() -> list[type[Encoder]]:
+    return [AngleEncoder, AmplitudeEncoder, HybridEncoder]
+
+
+@hookimpl
+def qcore_ansatzes() -> list[type[Ansatz]]:
+    return [EqcAnsatz]
+
+
+@hookimpl
+def qcore_sharing_schemes() -> list[type[Sharing]]:
+    return [P4mSharing, NoSharing]
+
+
+@hookimpl
+def qcore_kernels() -> list[type[Kernel]]:
+    return [ComputeUncomputeKernel]
+
+
+@hookimpl
+def qcore_clusterers() -> list[type[Clusterer]]:
+    return [SpectralClusterer, KernelKMeans]
+
+
+@hookimpl
+def qcore_formats() -> list[type[DataFormat]]:
+    return [CsvFormat, NslKddFormat]
+
+
+@hookimpl
+def qcore_generators() -> list[type[Generator]]:
+    return [ClinicalCohort]

@@ -1,0 +1,52 @@
+"""Weighted spectral clustering and kernel k-means."""
+
+import numpy as np
+from pydantic import Field
+
+from qcore.arrays import Floats
+from qcore.learning.contracts import Clusterer, Grouping
+
+
+class SpectralClusterer(Clusterer):
+    """Normalised spectral clustering, with each point counted as often as its weight.
+
+    The kernel is first raised to `power`, entry by entry. That is the overlap of as many copies
+    of each state: a narrower kernel than the circuit's angles could give, with no further qubits.
+    """
+
+    name = "spectral"
+    power: int = Field(default=6, ge=1, le=64)
+    restarts: int = Field(default=20, ge=1, le=1000)
+
+    def group(self, kernel: Floats, weights: Floats, k: int, rng: np.random.Generator) -> Grouping:
+        from qcore.learning.partition import memberships, partition
+
+        affinity = np.maximum(kernel, 0.0) ** self.power
+        balance = np.sqrt(weights / (affinity @ weights))
+        values, vectors = np.linalg.eigh(affinity * balance[:, None] * balance)
+        leading = np.flatnonzero(values > 1e-9)[-k:]
+        # Nystrom's extension embeds any row from its affinities, up to a length that cancels.
+        extension = vectors[:, leading] * balance[:, None] / values[leading]
+        embedding = _unit_rows(affinity @ extension)
+        labels = partition(embedding @ embedding.T, weights, k, restarts=self.restarts, rng=rng)
+        directions = _unit_rows(memberships(labels, weights).T @ embedding)
+        return Grouping(labels, extension @ directions.T, np.zeros(len(directions)), self.power)
+
+
+class KernelKMeans(Clusterer):
+    """Weighted k-means in the kernel's feature space."""
+
+    name = "kernel_kmeans"
+    restarts: int = Field(default=20, ge=1, le=1000)
+
+    def group(self, kernel: Floats, weights: Floats, k: int, rng: np.random.Generator) -> Grouping:
+        from qcore.learning.partition import memberships, partition
+
+        labels = partition(kernel, weights, k, restarts=self.restarts, rng=rng)
+        means = memberships(labels, weights)
+        return Grouping(labels, 2 * means, -(means * (kernel @ means)).sum(axis=0))
+
+
+def _unit_rows(rows: Floats) -> Floats:
+    lengths: Floats = np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows / np.maximum(lengths, 1e-300)

@@ -1,0 +1,1 @@
+"""Templates: an encoder, an ansatz and a way of sharing weights."""

@@ -1,0 +1,15 @@
+"""The `qcore` command. Each command imports what it needs when it runs, to start quickly."""
+
+import sys
+
+from qcore.errors import InputError, QcoreError
+
+
+def main() -> None:
+    from qcore.cli.commands import app
+
+    try:
+        app()
+    except (QcoreError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,115 @@
+"""What a job declares about columns, and the features that follow from it."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from qcore.arrays import Floats
+from qcore.parts import Settings, problem
+
+MAX_FEATURES = 2048
+# Two different categories then lie as far apart as the two ends of a numeric range.
+_INDICATOR = 0.5**0.5
+
+
+def name_key(name: str) -> str:
+    """What is compared when names are matched: case, spacing and Unicode form do not count."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def category_key(text: str) -> str:
+    """As `name_key`, and 1.0 is 1."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", name_key(text))
+
+
+def as_categories(values: Sequence[Any]) -> list[Any]:
+    return [str(value).lower() if isinstance(value, bool) else value for value in values]
+
+
+class Column(Settings):
+    """A numeric column, or with `categories` a categorical one.
+
+    Short forms: `[low, high]`, `[category, ...]` and `number`, which leaves the bounds open.
+    """
+
+    bounds: tuple[float, float] | None = None
+    scale: Literal["linear", "log"] = "linear"
+    categories: tuple[str, ...] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_short_forms(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple):
+            is_range = len(given) == 2 and all(type(end) in (int, float) for end in given)
+            given = {"bounds" if is_range else "categories": given}
+        elif given == "number":
+            return {}
+        elif not isinstance(given, dict | Column):
+            raise problem("write [low, high] for a number, [a, b, ...] for categories, or `number`")
+        if isinstance(given, dict) and isinstance(given.get("categories"), list | tuple):
+            return {**given, "categories": as_categories(given["categories"])}
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.bounds and not 0 < self.bounds[1] - self.bounds[0] < np.inf:
+            raise problem(f"bounds go from low to high, not {list(self.bounds)}")
+        if self.categories is not None:
+            if self.bounds or self.scale != "linear":
+                raise problem("a column with categories has no bounds or scale")
+            if not 0 < len(self.categories) == len(set(map(category_key, self.categories))):
+                raise problem("list each category once; letter case does not tell them apart")
+        return self
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) if self.categories else 1
+
+    @property
+    def needs_bounds(self) -> bool:
+        return self.bounds is None and self.categories is None
+
+    def on_scale(self, values: Floats) -> Floats:
+        return np.sign(values) * np.log1p(np.abs(values)) if self.scale == "log" else values
+
+    def off_scale(self, values: Floats) -> Floats:
+        return np.sign(values) * np.expm1(np.abs(values)) if self.scale == "log" else values
+
+    def encode(self, values: Floats) -> Floats:
+        """Numbers or category codes as `width` features in [-1, 1]. Missing stays NaN."""
+        if self.categories:
+            indicators = np.where(values[:, None] == np.arange(self.width), _INDICATOR, -_INDICATOR)
+            indicators[np.isnan(values)] = np.nan
+            return indicators
+        low, high = self.on_scale(np.array(self.bounds))
+        position: Floats = (np.clip(self.on_scale(values), low, high) - low) / (high - low)
+        return 2 * position[:, None] - 1
+
+
+class Schema(Settings):
+    """The feature columns in order, the label with its classes, and the privacy unit."""
+
+    columns: dict[str, Column]
+    label: str | None = None
+    classes: tuple[str, ...] = ()
+    unit: str | None = None
+
+    @property
+    def width(self) -> int:
+        return sum(column.width for column in self.columns.values())
+
+    def with_bounds(self, bounds: dict[str, tuple[float, float]]) -> "Schema":
+        bounded = {
+            name: Column(bounds=ends, scale=self.columns[name].scale)
+            for name, ends in bounds.items()
+        }
+        return self.model_copy(update={"columns": self.columns | bounded})
+
+    def encode(self, values: dict[str, Floats]) -> Floats:
+        """Rows of features, from each column's numbers or codes."""
+        blocks = [column.encode(values[name]) for name, column in self.columns.items()]
+        return np.ascontiguousarray(np.concatenate([block.T for block in blocks]).T)

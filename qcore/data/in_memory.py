@@ -1,0 +1,42 @@
+"""Tables from arrays that are already in memory."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from qcore.data.contracts import Table
+from qcore.errors import InputError
+
+_BATCH_ROWS = 65_536
+
+
+def table_of(columns: Mapping[str, Any], *, origin: str) -> Table:
+    try:
+        whole = pa.table({name: _cells(values) for name, values in columns.items()})
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{origin}: the columns differ in length.") from error
+
+    def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
+        yield from whole.select(names).to_batches(_BATCH_ROWS)
+
+    return Table(origin, list(columns), batches)
+
+
+def columns_of(rows: Any) -> dict[str, Any]:
+    """A data frame's columns by name, or an array's as x0, x1, and so on."""
+    if hasattr(rows, "columns"):
+        return {str(name): rows[name] for name in rows.columns}
+    matrix = np.asarray(rows)
+    if matrix.ndim != 2:
+        raise InputError(f"X must be a table of rows and columns, not of shape {matrix.shape}.")
+    return {f"x{index}": column for index, column in enumerate(matrix.T)}
+
+
+def _cells(values: Any) -> pa.Array:
+    array = np.asarray(values)
+    if array.dtype.kind in "iuf":
+        return pa.array(array, from_pandas=True)
+    # Through text, so that one stray cell does not decide the type of its column.
+    return pa.array([None if cell is None else str(cell) for cell in array.tolist()], pa.string())

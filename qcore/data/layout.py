@@ -1,0 +1,122 @@
+"""Matching a job's declarations to a table's columns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from qcore.data.cells import MISSING, as_text, parse_numbers
+from qcore.data.columns import MAX_FEATURES, Column, Schema, category_key, name_key
+from qcore.data.contracts import Table
+from qcore.errors import InputError, located, suggest
+
+_MOST_FOUND_CATEGORIES = 500
+
+
+def find_column(table: Table, name: str, *, role: str) -> str:
+    """The table's own spelling of `name`."""
+    found = [own for own in table.names if name_key(own) == name_key(name)]
+    if not found:
+        raise InputError(
+            f"{table.origin} has no column {name!r}, which {role} names. "
+            f"{suggest(name, table.names)}"
+        )
+    if len(found) > 1:
+        raise InputError(f"{table.origin} has {len(found)} columns called {name!r}. Rename one.")
+    return found[0]
+
+
+def resolve_schema(
+    table: Table,
+    *,
+    declared: dict[str, Column],
+    label: str | None,
+    unit: str | None,
+    ignore: Iterable[str],
+    public: bool,
+) -> Schema:
+    """Every column that is not the label, the unit or ignored is a feature.
+
+    Undeclared columns of public data are read from the records. Those of private data are
+    numbers with open bounds, and no record is read here.
+    """
+    left_out = {find_column(table, name, role="data.ignore") for name in ignore}
+    if unit:
+        left_out.add(find_column(table, unit, role="data.unit"))
+    label_column = label and find_column(table, label, role="data.label")
+    known = {find_column(table, n, role="data.columns"): column for n, column in declared.items()}
+    used = [find_column(table, n, role="the header") for n in table.names if n not in left_out]
+    _require_features(table, len(used) - bool(label))
+    if public:
+        open_ended = [name for name in used if known.get(name, Column()).needs_bounds]
+        known |= _survey(table, open_ended, known, label_column)
+    schema = Schema(
+        columns={name_key(n): known.get(n, Column()) for n in used if n != label_column},
+        label=label and name_key(label),
+        classes=(known[label_column].categories or ()) if label_column else (),
+        unit=unit and name_key(unit),
+    )
+    _require_features(table, schema.width)
+    return schema
+
+
+def _require_features(table: Table, count: int) -> None:
+    if not 1 <= count <= MAX_FEATURES:
+        raise InputError(
+            f"{table.origin} gives {count:,} features, counting one for each category; a job takes "
+            f"1 to {MAX_FEATURES:,}. `data.ignore` lists the columns to leave out."
+        )
+
+
+@dataclass
+class _Seen:
+    numbers: int = 0
+    texts: int = 0
+    low: float = np.inf
+    high: float = -np.inf
+    distinct: set[str] = field(default_factory=set)
+
+
+def _survey(
+    table: Table, names: list[str], declared: dict[str, Column], label: str | None
+) -> dict[str, Column]:
+    """Bounds or categories of public columns. One that holds mostly numbers is numeric."""
+    if not names:
+        return {}
+    seen = {name: _Seen() for name in names}
+    for batch in table.batches(names):
+        for name, so_far in seen.items():
+            if len(so_far.distinct) <= _MOST_FOUND_CATEGORIES:
+                texts = as_text(batch[name].unique()[: 8 * _MOST_FOUND_CATEGORIES]).to_pylist()
+                so_far.distinct |= set(map(category_key, texts)) - MISSING
+            if name == label:
+                continue
+            with located(f"{table.origin}, column {name!r}"):
+                parsed = parse_numbers(batch[name], table.notation)
+            finite = parsed.values[np.isfinite(parsed.values)]
+            so_far.numbers += len(finite)
+            so_far.texts += parsed.unreadable
+            so_far.low = finite.min(initial=so_far.low)
+            so_far.high = finite.max(initial=so_far.high)
+
+    found = {}
+    for name, whole in seen.items():
+        if name != label and (name in declared or whole.numbers >= whole.texts):
+            scale = declared.get(name, Column()).scale
+            found[name] = Column(bounds=_span(whole.low, whole.high), scale=scale)
+        elif 0 < len(whole.distinct) <= _MOST_FOUND_CATEGORIES:
+            found[name] = Column(categories=tuple(sorted(whole.distinct)))
+        else:
+            raise InputError(
+                f"{table.origin}: column {name!r} needs 1 to {_MOST_FOUND_CATEGORIES} different "
+                "values to count as categories. Declare it in `data.columns`, or, if it is an "
+                "identifier or free text, list it in `data.ignore`."
+            )
+    return found
+
+
+def _span(low: float, high: float) -> tuple[float, float]:
+    if low > high:
+        return -1.0, 1.0
+    margin = max(abs(low), 1.0) if low == high else 0.0
+    return low - margin, high + margin

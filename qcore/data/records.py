@@ -1,0 +1,138 @@
+"""A table parsed once, to be read in chunks. Everything here is as private as the records."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from qcore.arrays import Floats, Ints
+from qcore.data.cells import MISSING, Parsed, as_text, parse_categories, parse_numbers
+from qcore.data.columns import Column, Schema, name_key
+from qcore.data.contracts import Table
+from qcore.data.layout import find_column
+from qcore.data.spool import Spool
+from qcore.errors import InputError, located
+from qcore.progress import SILENT, Progress
+
+NO_LABEL = NO_UNIT = -1
+_CHUNK_CELLS = 2**19
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """`rows` is its place in the table. `values` holds numbers or category codes, or NaN."""
+
+    rows: slice
+    values: dict[str, Floats]
+    labels: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """`units` numbers each row's person, where the schema names a unit.
+
+    The fingerprints follow the parsed values, so saving the same table again changes neither.
+    """
+
+    schema: Schema
+    count: int
+    units: Ints | None
+    fingerprint: str
+    feature_fingerprint: str
+    warnings: list[str]
+    spool: Spool
+
+    def __len__(self) -> int:
+        return len(self.spool)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        start = 0
+        for values, labels in self.spool:
+            rows = slice(start, start + len(labels))
+            yield Chunk(rows, dict(zip(self.schema.columns, values, strict=True)), labels)
+            start = rows.stop
+
+
+def read_records(table: Table, schema: Schema, progress: Progress = SILENT) -> Records:
+    parsed_columns = dict(schema.columns)
+    if schema.label:
+        parsed_columns[schema.label] = Column(categories=schema.classes)
+    wanted = [*parsed_columns, *filter(None, [schema.unit])]
+    spelling = {name: find_column(table, name, role="the schema") for name in wanted}
+    digests = {name: hashlib.sha256() for name in sorted(wanted)}
+    unreadable: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    spool, ids, count = Spool(), [], 0
+    chunk_rows = _CHUNK_CELLS // schema.width
+
+    for batch in progress.track(table.batches(list(spelling.values())), "Reading the data"):
+        values = np.full((len(schema.columns) + 1, len(batch)), np.nan)
+        for index, (name, column) in enumerate(parsed_columns.items()):
+            with located(f"{table.origin}, column {spelling[name]!r}"):
+                parsed = _parse(batch[spelling[name]], column, table)
+            values[index] = parsed.values
+            digests[name].update(values[index].tobytes())
+            if parsed.unreadable:
+                unreadable[name] += parsed.unreadable
+                examples.setdefault(name, parsed.example)
+        if schema.unit:
+            ids.append(_unit_digests(batch[spelling[schema.unit]]))
+            digests[schema.unit].update(ids[-1])
+        labels = np.nan_to_num(values[-1], nan=NO_LABEL).astype(np.int64)
+        for start in range(0, len(batch), chunk_rows):
+            rows = slice(start, start + chunk_rows)
+            spool.append(np.ascontiguousarray(values[:-1, rows]), labels[rows])
+        count += len(batch)
+
+    if not count:
+        raise InputError(f"{table.origin} has no rows.")
+    for name, bad in unreadable.items():
+        if bad > max(count / 2, 1):
+            raise _misdeclared(table, spelling[name], parsed_columns[name], examples[name])
+    warnings = [
+        f"Column {spelling[name]!r}: {bad:,} unreadable or undeclared cells, such as "
+        f"{examples[name][:40]!r}, were treated as missing."
+        for name, bad in unreadable.items()
+    ]
+    units = _number_units(b"".join(ids)) if schema.unit else None
+    if units is not None and (nameless := int((units == NO_UNIT).sum())):
+        warnings.append(f"{nameless:,} rows have no {schema.unit!r} and are not in the release.")
+    named = b"".join(name.encode() + digest.digest() for name, digest in digests.items())
+    nameless_features = b"".join(sorted(digests[name].digest() for name in schema.columns))
+    fingerprint, of_features = (hashlib.sha256(t).hexdigest() for t in (named, nameless_features))
+    return Records(schema, count, units, fingerprint, of_features, warnings, spool)
+
+
+def _parse(cells: pa.Array, column: Column, table: Table) -> Parsed:
+    if column.categories:
+        return parse_categories(cells, column.categories)
+    return parse_numbers(cells, table.notation)
+
+
+def _misdeclared(table: Table, name: str, column: Column, example: str) -> InputError:
+    expected = "among its declared categories" if column.categories else "numbers"
+    return InputError(
+        f"{table.origin}: most cells of column {name!r}, such as {example[:40]!r}, are not "
+        f"{expected}. List its categories in `data.columns`, or leave it out with `data.ignore`."
+    )
+
+
+_NO_ID = bytes(16)
+
+
+def _unit_digests(cells: pa.Array) -> bytes:
+    """Sixteen bytes for each row's id, whatever its length."""
+    encoded = as_text(cells).dictionary_encode()
+    digests = [
+        _NO_ID if name_key(text) in MISSING else hashlib.sha256(text.strip().encode()).digest()[:16]
+        for text in encoded.dictionary.to_pylist()
+    ]
+    return np.array(digests, dtype="S16")[encoded.indices.to_numpy()].tobytes()
+
+
+def _number_units(digests: bytes) -> Ints:
+    ids = np.frombuffer(digests, dtype="S16")
+    return np.where(ids == _NO_ID, NO_UNIT, np.unique(ids, return_inverse=True)[1])

@@ -1,0 +1,36 @@
+"""The errors that qcore reports without a traceback."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class QcoreError(Exception):
+    """A failure whose message says all that the user needs."""
+
+
+class InputError(QcoreError, ValueError):
+    """A bad job, file or argument. The command exits 2."""
+
+
+class BudgetError(InputError):
+    """The ledger refuses a job."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put `place` in front of any input error raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+def suggest(wrong: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name and, where they are few, all of them."""
+    names = list(valid)
+    if not names:
+        return "None is available."
+    listed = f"Valid: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
+    nearest = get_close_matches(wrong.lower(), names, n=1, cutoff=0.5)
+    return f"Did you mean {nearest[0]!r}? {listed}" if nearest else listed

@@ -1,0 +1,1 @@
+"""Workloads, and the contracts of whatever runs them."""

@@ -1,0 +1,63 @@
+"""What a backend must supply."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from qcore.arrays import Floats
+from qcore.parts import Part
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+    from qcore.execution.program import Program
+
+Outcomes = Sequence[Mapping[int, float]]
+"""For each binding, the count or probability of each outcome. Bit i is classical bit i."""
+
+PairRoute = Callable[[Floats, Floats | None], Floats]
+"""From left and right bindings to the chance that each pair's circuit reads all zeros."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A circuit that ends in measurements, to be run for each row of `bindings`.
+
+    The columns follow `circuit.parameters`. Without `shots`, exact probabilities are wanted.
+    """
+
+    circuit: QuantumCircuit
+    bindings: Floats
+    shots: int | None
+    seed: int
+
+
+class Backend(Part):
+    """Runs circuits. `run` is all that a local one needs; a queue overrides the three steps."""
+
+    kind = "backend"
+    local: ClassVar[bool] = False
+    """Whether circuits stay on this machine. If not, no private record is ever sent to it."""
+
+    @abstractmethod
+    def run(self, batch: Batch) -> Outcomes: ...
+
+    def compile(self, circuit: QuantumCircuit) -> Program:
+        """Fit a parameterised circuit to the device. It is called once, never for each row."""
+        from qcore.execution.program import Program
+
+        return Program.unrouted(circuit)
+
+    def submit(self, batches: list[Batch]) -> Any:
+        """Start the batches, and return a ticket for `collect`."""
+        return [self.run(batch) for batch in batches]
+
+    def collect(self, ticket: Any) -> list[Outcomes]:
+        return list(ticket)
+
+    def pair_route(self, program: Program) -> PairRoute | None:
+        """A faster way to overlaps than running a circuit for each pair, if there is one."""
+        return None

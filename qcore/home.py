@@ -1,0 +1,39 @@
+"""The custodian's own folder, and the SQLite databases in it."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from qcore.errors import QcoreError
+from qcore.files import FORMAT_VERSION, require_known_version
+
+_LOCK_WAIT_SECONDS = 120
+
+
+def home_folder() -> Path:
+    return Path(os.environ.get("QCORE_HOME") or "~/.qcore").expanduser()
+
+
+@contextmanager
+def database(path: Path, tables: Iterable[str]) -> Iterator[sqlite3.Connection]:
+    """One transaction that shuts out other writers from its first read. Only its owner can look."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        path.touch(mode=0o600)
+    try:
+        with (
+            closing(sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)) as db,
+            db,
+        ):
+            db.execute("BEGIN IMMEDIATE")
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            require_known_version(version, source=path)
+            if not version:
+                for table in tables:
+                    db.execute(f"CREATE TABLE {table}")
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            yield db
+    except sqlite3.DatabaseError as error:
+        raise QcoreError(f"{path} cannot be used: {error}. It was left as it is.") from error

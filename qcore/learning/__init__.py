@@ -1,0 +1,1 @@
+"""Kernels, clustering and optimisers. Nothing here fits on a private record."""

@@ -1,0 +1,105 @@
+"""Clustering a coreset through a kernel: project, tune, group."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from qcore.arrays import Floats, Ints
+from qcore.data.geometry import impute
+from qcore.execution.workloads import Estimate, Rows
+from qcore.learning.contracts import Clusterer, Grouping
+from qcore.learning.objectives import cleaned_label_counts, label_agreement, silhouette
+from qcore.learning.projection import Cloud, Projection, label_guided, principal_components
+from qcore.learning.similarity import Similarity
+from qcore.learning.spsa import Spsa
+from qcore.privacy.coreset import Coreset
+from qcore.progress import SILENT, Progress
+
+
+@dataclass(frozen=True)
+class ClusterModel:
+    """Assigns rows of features. It holds only values derived from the release."""
+
+    similarity: Similarity
+    weights: Floats
+    points: Floats
+    projection: Projection
+    grouping: Grouping
+
+    def assign(self, features: Floats) -> Ints:
+        rows = Rows(self.projection(impute(features, self.points)))
+        kernel = self.similarity.estimate(self.weights, rows, Rows(self.projection(self.points)))
+        return self.grouping.assign(kernel.values)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`score` is the tuning objective of the final grouping."""
+
+    model: ClusterModel
+    kernel: Estimate
+    score: float
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Everything but the kernel, so that the control gets the same treatment.
+
+    `rows` is how far the coreset's points may travel. Labels reach the projection and the
+    objective; the clusterer sees only the kernel and the cells' sizes.
+    """
+
+    coreset: Coreset
+    rows: type[Rows]
+    k: int
+    width: int
+    kept_features: int | None
+    clusterer: Clusterer
+    tune: Literal["unsupervised", "labels", "none"]
+    optimizer: Spsa
+    seed: int
+
+    def fit(
+        self, exact: Similarity, final: Similarity | None = None, progress: Progress = SILENT
+    ) -> Fit:
+        """Tune with `exact`, then group by the kernel that `final` measures."""
+        objective = (label_agreement if self.tune == "labels" else silhouette)(self.coreset)
+
+        def score(projection: Projection, weights: Floats) -> float:
+            return objective(self._group(exact, projection, weights)[1].labels)
+
+        start = max(self._projections(), key=lambda candidate: score(candidate, exact.start))
+
+        def unpack(vector: Floats) -> tuple[Projection, Floats]:
+            weights = exact.start.copy()
+            weights[exact.tunable] += vector[self.width :]
+            return start.scaled(np.exp(np.clip(vector[: self.width], -10, 10))), weights
+
+        vector = np.zeros(self.width + len(exact.tunable))
+        if self.tune != "none" and 1 < self.k < len(self.coreset.points):
+            rng = np.random.default_rng(self.seed)
+            vector = self.optimizer.maximise(lambda v: score(*unpack(v)), vector, rng, progress)
+        projection, weights = unpack(vector)
+        kernel, grouping = self._group(final or exact, projection, weights)
+        model = ClusterModel(exact, weights, self.coreset.points, projection, grouping)
+        return Fit(model, kernel, objective(grouping.labels))
+
+    def _projections(self) -> list[Projection]:
+        coreset = self.coreset
+        cloud = Cloud.of(coreset.points, coreset.weights).keeping(self.kept_features)
+        candidates = [principal_components(cloud, self.width)]
+        if self.tune == "labels":
+            counts = cleaned_label_counts(coreset)
+            class_shares = counts / counts.sum(axis=1, keepdims=True)
+            candidates += label_guided(cloud, coreset.radii, class_shares, self.width)
+        return candidates
+
+    def _group(
+        self, similarity: Similarity, projection: Projection, weights: Floats
+    ) -> tuple[Estimate, Grouping]:
+        kernel = similarity.estimate(weights, self.rows(self.coreset.points).map(projection))
+        # The same starts each time, so that two evaluations differ only by their kernels.
+        rng = np.random.default_rng(self.seed)
+        k = min(self.k, len(self.coreset.points))
+        return kernel, self.clusterer.group(kernel.values, self.coreset.weights, k, rng)

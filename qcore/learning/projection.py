@@ -1,0 +1,95 @@
+"""Reducing features to the circuit's width, learned from the coreset alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qcore.arrays import Floats
+
+# The points' root-mean-square length after projection, where tanh is still nearly straight.
+_SPREAD = 0.8
+# How steeply a class's score turns from no to yes, and how faint the filler components are.
+_SHARPNESS, _FILLER = 12.0, 0.1
+
+
+@dataclass(frozen=True)
+class Projection:
+    """rows -> tanh(rows @ matrix + offset), which always lies inside the encoders' range."""
+
+    matrix: Floats
+    offset: Floats
+
+    def __call__(self, rows: Floats) -> Floats:
+        return np.tanh(rows @ self.matrix + self.offset)
+
+    def scaled(self, factors: Floats) -> "Projection":
+        return Projection(self.matrix * factors, self.offset * factors)
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Weighted points, by their shares of the weight, their mean and their offsets from it."""
+
+    shares: Floats
+    mean: Floats
+    offsets: Floats
+
+    @classmethod
+    def of(cls, points: Floats, weights: Floats) -> "Cloud":
+        shares = weights / weights.sum()
+        return cls(shares, shares @ points, points - shares @ points)
+
+    @property
+    def variances(self) -> Floats:
+        return self.shares @ self.offsets**2
+
+    def keeping(self, count: int | None) -> "Cloud":
+        """With all but the `count` most varied features set aside."""
+        kept = np.isin(np.arange(len(self.mean)), np.argsort(-self.variances)[:count])
+        return Cloud(self.shares, self.mean, self.offsets * kept)
+
+    def along(self, directions: Floats, width: int) -> Projection:
+        """Centred coordinates at the standard spread, padded with zeros to `width`."""
+        matrix = np.zeros((len(self.mean), width))
+        matrix[:, : directions.shape[1]] = directions[:, :width]
+        variance = float(self.shares @ ((self.offsets @ matrix) ** 2).sum(axis=1))
+        matrix *= _SPREAD / np.sqrt(variance) if variance > 1e-24 else 0.0
+        return Projection(matrix, -self.mean @ matrix)
+
+
+def principal_components(cloud: Cloud, width: int) -> Projection:
+    return cloud.along(_leading_axes(cloud.offsets * np.sqrt(cloud.shares)[:, None]), width)
+
+
+def label_guided(cloud: Cloud, radii: Floats, class_shares: Floats, width: int) -> list[Projection]:
+    """Two projections from a ridge regression of each cell's class shares on its centre.
+
+    One keeps the discriminant directions at the standard spread. The other gives each common
+    class a feature that saturates on both sides of its boundary, which gathers a scattered class
+    into one place.
+    """
+    features = len(cloud.mean)
+    weighted = cloud.offsets.T * cloud.shares
+    # The spread inside the cells, taken as round, is the ridge.
+    covariance = weighted @ cloud.offsets + cloud.shares @ radii**2 / features * np.eye(features)
+    priors = cloud.shares @ class_shares
+    slopes = np.linalg.solve(covariance, weighted @ (class_shares - priors))
+
+    balanced = slopes / np.sqrt(priors + 0.01)
+    fitted = cloud.offsets @ balanced * np.sqrt(cloud.shares)[:, None]
+    discriminants = cloud.along(balanced @ _leading_axes(fitted), width)
+
+    common = [label for label in np.argsort(-priors)[:width] if priors[label] > 1e-3]
+    filler = principal_components(cloud, width).matrix * _FILLER
+    matrix = np.hstack([slopes[:, common] * _SHARPNESS, filler])[:, :width]
+    offset = -cloud.mean @ matrix
+    offset[: len(common)] += (priors[common] - 0.5) * _SHARPNESS
+    return [discriminants, Projection(matrix, offset)]
+
+
+def _leading_axes(rows: Floats) -> Floats:
+    """The axes along which the rows vary, most first, with signs that do not depend on LAPACK."""
+    _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
+    axes = axes[lengths > 1e-9 * lengths[0]]
+    signs: Floats = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
+    return axes.T * signs

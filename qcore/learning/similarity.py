@@ -1,0 +1,55 @@
+"""The quantum kernel and its classical control, behind one interface."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from qcore.arrays import Floats, Ints
+from qcore.circuits.template import Template
+from qcore.data.geometry import squared_distances
+from qcore.execution.executor import Executor
+from qcore.execution.workloads import Estimate, Rows
+from qcore.learning.contracts import Kernel
+
+
+class Similarity(Protocol):
+    @property
+    def start(self) -> Floats:
+        """The weights before tuning."""
+
+    @property
+    def tunable(self) -> Ints:
+        """The indices of the weights that can change the kernel."""
+
+    def estimate(self, weights: Floats, left: Rows, right: Rows | None = None) -> Estimate: ...
+
+
+@dataclass(frozen=True)
+class QuantumSimilarity:
+    """`template` has been trimmed by `kernel`. The default executor is exact and local."""
+
+    kernel: Kernel
+    template: Template
+    start: Floats
+    executor: Executor = field(default_factory=Executor)
+
+    @property
+    def tunable(self) -> Ints:
+        return self.template.live_weights
+
+    def estimate(self, weights: Floats, left: Rows, right: Rows | None = None) -> Estimate:
+        return self.kernel.estimate(self.template, weights, left, right, self.executor)
+
+
+class RbfSimilarity:
+    """exp(-gamma |x - y|^2). Its one weight is the logarithm of a factor on gamma."""
+
+    # The default quantum kernel's curvature at zero distance.
+    _GAMMA = (np.pi / 4) ** 2
+    start = np.zeros(1)
+    tunable = np.arange(1)
+
+    def estimate(self, weights: Floats, left: Rows, right: Rows | None = None) -> Estimate:
+        squares = squared_distances(left.values, (right or left).values)
+        return Estimate(np.exp(-self._GAMMA * np.exp(weights[0]) * squares))

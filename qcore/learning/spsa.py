@@ -1,0 +1,64 @@
+"""Simultaneous perturbation stochastic approximation."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from qcore.arrays import Floats
+from qcore.parts import Settings
+from qcore.progress import SILENT, Progress
+
+_PAPER = {"iterations": 200, "step": 0.1, "perturbation": 0.01, "patience": 20}
+
+
+class Spsa(Settings):
+    """Written `paper` for the clustering paper's settings.
+
+    A grouping changes in jumps, so the default perturbation is far wider than the paper's.
+    """
+
+    iterations: int = Field(default=40, ge=1, le=100_000)
+    step: PositiveFloat = 1.0
+    perturbation: PositiveFloat = 0.25
+    step_decay: float = Field(default=0.602, ge=0)
+    perturbation_decay: float = Field(default=0.101, ge=0)
+    blocking: bool = True
+    patience: PositiveInt | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_preset(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("name") == "paper":
+            return _PAPER | {key: value for key, value in given.items() if key != "name"}
+        return _PAPER if given == "paper" else given
+
+    def maximise(
+        self,
+        objective: Callable[[Floats], float],
+        start: Floats,
+        rng: np.random.Generator,
+        progress: Progress = SILENT,
+    ) -> Floats:
+        """The best point evaluated. With `blocking`, only improvements are moved to."""
+        current = best = start
+        best_value, stale = objective(start), 0
+        for iteration in progress.track(range(1, self.iterations + 1), "Tuning"):
+            signs = rng.choice([-1.0, 1.0], size=len(start))
+            width = self.perturbation / iteration**self.perturbation_decay
+            trials = [current + width * signs, current - width * signs]
+            values = [objective(trial) for trial in trials]
+            slope = (values[0] - values[1]) / (2 * width)
+            if slope:
+                current = current + self.step / iteration**self.step_decay * slope * signs
+                trials.append(current)
+                values.append(objective(current))
+            stale += 1
+            if max(values) > best_value + 1e-9:
+                best, best_value, stale = trials[int(np.argmax(values))], max(values), 0
+            if self.blocking:
+                current = best
+            if stale == self.patience:
+                break
+        return best

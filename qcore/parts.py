@@ -1,0 +1,53 @@
+"""The bases of every block of a job: strict settings, and named pluggable parts."""
+
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+from qcore.errors import suggest
+
+
+def problem(message: str, *, key: str = "") -> PydanticCustomError:
+    """A validation error to be reported at `key`, a dotted path below the current block."""
+    return PydanticCustomError("problem", "{message}", {"message": message, "key": key})
+
+
+class Settings(BaseModel):
+    """Immutable options that refuse unknown keys and name the nearest valid one."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            for key in given:
+                if key not in cls.model_fields:
+                    advice = suggest(str(key), cls.model_fields)
+                    raise problem(f"unknown key {key!r}. {advice}", key=str(key))
+        return given
+
+
+class Part(Settings):
+    """Something a plugin supplies. Its fields are its options in a job file.
+
+    Parts are imported just to be listed, so their modules import heavy libraries on use.
+    """
+
+    kind: ClassVar[str]
+    name: ClassVar[str]
+
+    def describe(self) -> dict[str, Any]:
+        """The part as a job file writes it."""
+        return {"name": self.name, **self.model_dump(mode="json", exclude_none=True)}
+
+    def __hash__(self) -> int:
+        # Parts key caches, and a plugin's options may include lists.
+        return hash((type(self), self.model_dump_json()))

@@ -1,0 +1,1 @@
+"""Accounting, noise, the ledger and the release mechanisms."""

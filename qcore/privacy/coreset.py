@@ -1,0 +1,166 @@
+"""The private coreset: a few weighted points that stand in for the records.
+
+It grows from one cell. Each round splits the cells that are heavy enough for the coming noise,
+gives every row to its nearest centre, and releases for each cell a count, a sum of offsets
+clipped to the cell's radius, and a correction to that radius. Clipping to the cell rather than to
+the whole range is what keeps the noise small.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qcore.arrays import Floats, Ints
+from qcore.data.geometry import nearest
+from qcore.data.records import NO_LABEL
+from qcore.data.spool import Spool
+from qcore.jit import compiled
+from qcore.privacy.sums import Contributions, Meter, NoisySum
+from qcore.progress import Progress
+
+# Rows and centres lie on a grid on which their products add up exactly, so a row's cell cannot
+# depend on how BLAS happens to round beside other rows.
+_GRID = 2.0**20
+
+# How a row's unit length is divided between the three statistics.
+_COUNT, _RADIUS = 0.25, 0.12
+_OFFSET = math.sqrt(1 - _COUNT**2 - _RADIUS**2)
+# The radius settles at this fraction of a cell's typical distance. Clipping shortens the step
+# toward the cell's mean, and the stride makes up for it.
+_RADIUS_FRACTION, _STRIDE = 0.8, 1.4
+_SMALLEST_RADIUS = 1e-4
+
+# Three cheap rounds find the data within its bounds. Later rounds have smaller cells, so each
+# gets more of the budget, and the last two only settle the cells.
+_LOCATING, _SETTLING = 3, 2
+_SHARES = np.concatenate([np.full(_LOCATING, 0.25), 1.2 ** np.arange(13), [2 * 1.2**13]])
+_SHARES /= _SHARES.sum()
+
+# A cell splits when each half's centre would be known to within its radius divided by this.
+# Labels tell apart cells that geometry cannot, so they are worth finer, noisier cells.
+_PRECISION, _LABELLED_PRECISION = 5.0, 2.0
+_KEEP_SIGMAS = 2.0
+
+
+@dataclass(frozen=True)
+class Coreset:
+    """Cell centres in feature space, their noisy sizes in units, and their typical radii."""
+
+    points: Floats
+    weights: Floats
+    radii: Floats
+    label_counts: Floats | None = None
+    label_sigma: float = 0.0
+
+
+def on_grid(features: Floats) -> Floats:
+    """The nearest grid values within [-1, 1]. They are exact in single precision too."""
+    return np.rint(np.clip(features, -1, 1) * _GRID) / _GRID
+
+
+def grow_coreset(
+    rows: Spool,
+    meter: Meter,
+    *,
+    width: int,
+    share: float,
+    max_points: int,
+    labelled: bool,
+    progress: Progress,
+) -> Coreset:
+    """`rows` holds chunks of (features on the grid, labels, weights)."""
+    cells = Coreset(np.zeros((1, width)), np.ones(1), np.full(1, math.sqrt(width)))
+    precision = _LABELLED_PRECISION if labelled else _PRECISION
+    for index in progress.track(range(len(_SHARES)), "Releasing the coreset"):
+        spent = share * _SHARES[index]
+        if _LOCATING <= index < len(_SHARES) - _SETTLING:
+            sigma = meter.sigma(spent)
+            half = sigma * max(precision * math.sqrt(width) / _OFFSET, 1.5 * _KEEP_SIGMAS / _COUNT)
+            cells = _split(cells, max(2 * half, 1.5), max_points, meter.open_rng)
+        octaves = 3.0 if index < _LOCATING else 1.0
+        released = meter.noisy_sum(
+            cell_contributions(rows, cells, octaves),
+            shape=(len(cells.points), width + 2),
+            share=spent,
+            purpose="coreset",
+        )
+        cells = _update(cells, released, octaves, stride=1.0 if index < _LOCATING else _STRIDE)
+    return replace(cells, radii=cells.radii / _RADIUS_FRACTION)
+
+
+def cell_contributions(rows: Spool, cells: Coreset, octaves: float) -> Iterator[Contributions]:
+    for stored, _, weights in rows:
+        features = stored.astype(np.float64)
+        owners = nearest(features, cells.points)
+        vectors = np.empty((len(features), features.shape[1] + 2))
+        _describe_rows(features, owners, cells.points, cells.radii, octaves, vectors)
+        yield Contributions(owners[:, None], vectors, weights)
+
+
+@compiled
+def _describe_rows(
+    features: Floats, owners: Ints, centres: Floats, radii: Floats, octaves: float, out: Floats
+) -> None:
+    """Each row's clipped offset, its count, and how many octaves it lies beyond the radius."""
+    width = features.shape[1]
+    for row in range(len(features)):
+        cell, square = owners[row], 0.0
+        for column in range(width):
+            offset = features[row, column] - centres[cell, column]
+            offset = 0.0 if math.isnan(offset) else offset
+            out[row, column] = offset
+            square += offset * offset
+        distance = math.sqrt(square)
+        factor = _OFFSET / max(distance, radii[cell])
+        for column in range(width):
+            out[row, column] *= factor
+        beyond = math.log2(distance * _RADIUS_FRACTION / radii[cell] + 1e-9) / octaves
+        out[row, width] = _COUNT
+        out[row, width + 1] = _RADIUS * min(max(beyond, -1.0), 1.0)
+
+
+def _split(cells: Coreset, lightest: float, max_points: int, rng: np.random.Generator) -> Coreset:
+    """Cut heavy cells in a random direction, the heaviest and widest first."""
+    by_priority = np.argsort(-cells.weights * cells.radii, kind="stable")
+    chosen = by_priority[cells.weights[by_priority] > lightest][: max_points - len(cells.points)]
+    nudges = rng.normal(size=cells.points[chosen].shape)
+    nudges *= (0.1 * cells.radii[chosen] / np.linalg.norm(nudges, axis=1))[:, None]
+    points = np.concatenate([cells.points, cells.points[chosen] - nudges])
+    points[chosen] += nudges
+    parents = np.concatenate([np.arange(len(cells.points)), chosen])
+    return Coreset(on_grid(points), cells.weights[parents], cells.radii[parents])
+
+
+def _update(cells: Coreset, released: NoisySum, octaves: float, *, stride: float) -> Coreset:
+    """Move and resize the cells, and drop those that may be only noise."""
+    counts, count_sigma = released.values[:, -2] / _COUNT, released.sigma / _COUNT
+    sizes = np.maximum(counts, max(count_sigma, 1e-6))
+    moves = released.values[:, :-2] / _OFFSET * (cells.radii / sizes)[:, None]
+    # Small cells keep most of their old radius, since their correction is mostly noise.
+    trust = sizes / (sizes**2 + 6 * (released.sigma / _RADIUS) ** 2)
+    radii = cells.radii * 2 ** (octaves * np.clip(released.values[:, -1] / _RADIUS * trust, -1, 1))
+    radii = np.sqrt(np.maximum(radii**2 - (moves**2).sum(axis=1), radii**2 / 4))
+    keep = counts > _KEEP_SIGMAS * count_sigma
+    keep[counts.argmax()] = True
+    points = on_grid(cells.points + stride * moves)
+    return Coreset(points[keep], sizes[keep], np.maximum(radii[keep], _SMALLEST_RADIUS))
+
+
+def count_labels(
+    rows: Spool, coreset: Coreset, meter: Meter, *, classes: int, share: float
+) -> Coreset:
+    """Add a noisy count of every declared class in every cell, empty or not."""
+
+    def contributions() -> Iterator[Contributions]:
+        for features, labels, weights in rows:
+            owners = nearest(features.astype(np.float64), coreset.points)
+            places = owners * classes + np.maximum(labels, 0)
+            yield Contributions(places[:, None], (labels != NO_LABEL)[:, None] * 1.0, weights)
+
+    shape = (len(coreset.points) * classes, 1)
+    counts = meter.noisy_sum(contributions(), shape=shape, share=share, purpose="labels")
+    return replace(
+        coreset, label_counts=counts.values.reshape(-1, classes), label_sigma=counts.sigma
+    )

@@ -1,0 +1,23 @@
+"""The privacy unit: who is held out, and how much each row may count."""
+
+import numpy as np
+
+from qcore.arrays import Flags, Floats
+from qcore.data.records import NO_UNIT, Records
+from qcore.privacy.randomness import keyed_uniforms
+
+
+def held_out_rows(records: Records, share: float, secret: bytes) -> Flags:
+    """Each unit is held out by a coin of its own, so nobody's presence moves anyone else."""
+    draws = keyed_uniforms(secret, records.count)
+    return (draws if records.units is None else draws[records.units]) < share
+
+
+def row_weights(records: Records) -> Floats:
+    """Weights that add up to one for each unit. A row that belongs to nobody counts nothing."""
+    if records.units is None:
+        return np.ones(records.count)
+    known = records.units != NO_UNIT
+    weights = np.zeros(records.count)
+    weights[known] = 1 / np.bincount(records.units[known])[records.units[known]]
+    return weights

@@ -1,0 +1,96 @@
+"""A quantum kernel as a plain callable."""
+
+import secrets
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit import QuantumCircuit
+
+from qcore.arrays import Floats
+from qcore.errors import InputError
+from qcore.execution.executor import require_sendable
+from qcore.execution.workloads import Estimate, Rows, Shareable
+from qcore.learning.similarity import QuantumSimilarity
+from qcore.runs.assembly import exact_similarity, on_backend
+from qcore.spec.job import QuantumSpec
+from qcore.spec.validation import validate
+
+# Scalers can overshoot the range by rounding.
+_TOLERANCE = 1e-6
+
+
+class QuantumKernel:
+    """`kernel(X, Y=None)` is the kernel matrix of rows in [-1, 1], as `SVC(kernel=...)` expects.
+
+    The arguments take a job file's values. The matrix is as private as the rows, so a remote
+    backend needs `public=True`. With a seed, the same call gives the same shots.
+    """
+
+    def __init__(
+        self,
+        circuit: Any = None,
+        backend: Any = None,
+        shots: int | None = None,
+        mitigation: Any = None,
+        seed: int | None = None,
+        public: bool = False,
+    ) -> None:
+        given = {
+            "circuit": circuit,
+            "backend": backend,
+            "shots": shots,
+            "mitigation": mitigation,
+            "seed": secrets.randbits(63) if seed is None else seed,
+        }
+        self._spec = validate(QuantumSpec, {k: v for k, v in given.items() if v is not None})
+        self._is_seeded = seed is not None
+        self._rows = Shareable if public is True else Rows
+        require_sendable(self._spec.backend, self._rows)
+
+    def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
+        return self.estimate(X, Y).values
+
+    def estimate(self, X: ArrayLike, Y: ArrayLike | None = None) -> Estimate:
+        """The matrix with its standard errors and the shots that it took."""
+        left = _checked(X, "X")
+        right = None if Y is None else _checked(Y, "Y")
+        if right is not None and right.shape[1] != left.shape[1]:
+            raise InputError(f"X has {left.shape[1]} features, and Y has {right.shape[1]}.")
+        # scikit-learn asks for a training kernel as kernel(X, X).
+        other = None if right is None or np.array_equal(left, right) else self._rows(right)
+        fresh = {} if self._is_seeded else {"seed": secrets.randbits(63)}
+        exact = self._exact(left.shape[1])
+        measured = on_backend(exact, self._spec.model_copy(update=fresh))
+        return measured.estimate(exact.start, self._rows(left), other)
+
+    def state_circuit(self, x: ArrayLike) -> QuantumCircuit:
+        """The circuit that prepares one row's state, without the gates that cancel in overlaps."""
+        rows = _checked(np.atleast_2d(x), "x")
+        if len(rows) != 1:
+            raise InputError(f"x must be one row, not {len(rows)}.")
+        exact = self._exact(rows.shape[1])
+        return exact.template.bound(rows[0], exact.start)
+
+    @property
+    def weights(self) -> Floats:
+        return self._exact(1).start
+
+    def _exact(self, features: int) -> QuantumSimilarity:
+        return exact_similarity(self._spec.circuit, features, self._spec.seed)
+
+
+def _checked(rows: ArrayLike, name: str) -> Floats:
+    try:
+        matrix = np.asarray(rows).astype(np.float64, casting="same_kind", copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold real numbers: {error}") from None
+    if matrix.ndim != 2:
+        raise InputError(f"{name} must have rows and columns, not the shape {matrix.shape}.")
+    if not (inside := np.abs(matrix) <= 1 + _TOLERANCE).all():
+        row, column = np.argwhere(~inside)[0]
+        raise InputError(
+            f"{name}[{row}, {column}] is {matrix[row, column]}, and features must lie in [-1, 1]. "
+            "Scale them, as with MinMaxScaler((-1, 1), clip=True), and fill in missing values."
+        )
+    return matrix

@@ -1,0 +1,1 @@
+"""Tasks, the run folder and dispatch."""

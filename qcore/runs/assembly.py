@@ -1,0 +1,64 @@
+"""From settings to the objects that compute a kernel."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from qcore.arrays import Floats
+from qcore.circuits.template import build_template
+from qcore.errors import InputError
+from qcore.execution.executor import Executor, require_kernel_memory, require_sendable
+from qcore.execution.workloads import Estimate, Rows, Shareable
+from qcore.learning.similarity import QuantumSimilarity
+from qcore.spec.job import CircuitSpec, Job, QuantumSpec
+
+_SMALL_WEIGHT = 0.1
+
+
+def exact_similarity(circuit: CircuitSpec, features: int, seed: int) -> QuantumSimilarity:
+    """The kernel on the core's own engine, at its starting weights."""
+    template = build_template(
+        encoder=circuit.encoder,
+        ansatz=circuit.ansatz,
+        sharing=circuit.sharing,
+        qubits=circuit.qubits,
+        features=features,
+    )
+    start = _starting_weights(circuit, template.weight_count, seed)
+    return QuantumSimilarity(circuit.kernel, circuit.kernel.trim(template), start)
+
+
+def on_backend(similarity: QuantumSimilarity, spec: QuantumSpec) -> QuantumSimilarity:
+    return replace(similarity, executor=Executor(spec.backend, spec.shots, spec.seed))
+
+
+def rows_type(job: Job) -> type[Rows]:
+    return Shareable if job.publishable else Rows
+
+
+def check_kernel(job: Job, *, features: int, points: int) -> QuantumSimilarity:
+    """Raise now whatever would stop this kernel later."""
+    require_sendable(job.backend, rows_type(job))
+    require_kernel_memory((points, points), qubits=job.circuit.qubits, sampled=bool(job.shots))
+    return exact_similarity(job.circuit, features, job.seed)
+
+
+def kernel_metrics(estimate: Estimate, exact: Floats) -> dict[str, float]:
+    """The error off the diagonal, which is one by construction, and the shots behind it."""
+    pairs = max(exact.size - len(exact), 1)
+    error = 0.0 if estimate.values is exact else np.linalg.norm(estimate.values - exact)
+    rmse = float(error / np.sqrt(pairs))
+    return {"rmse": rmse, "shots_used": estimate.shots_used}
+
+
+def _starting_weights(circuit: CircuitSpec, count: int, seed: int) -> Floats:
+    if circuit.weights == "small":
+        # Not from the seed: a study's seeds should all estimate the same kernel.
+        return _SMALL_WEIGHT * np.sin(np.arange(1, count + 1) ** 2)
+    if circuit.weights == "zero":
+        return np.zeros(count)
+    if circuit.weights == "uniform":
+        return np.random.default_rng(seed).uniform(-np.pi, np.pi, count)
+    if len(circuit.weights) != count:
+        raise InputError(f"circuit.weights has {len(circuit.weights)} values; {count} are needed.")
+    return np.array(circuit.weights)

@@ -1,0 +1,62 @@
+"""A job's data, opened once however many cells use it."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+
+from qcore.data.contracts import DataFormat, Table
+from qcore.data.layout import resolve_schema
+from qcore.data.records import Records, read_records
+from qcore.errors import InputError
+from qcore.progress import SILENT, Progress
+from qcore.spec.data import DataSpec
+
+
+def open_table(path: Path, data_format: DataFormat) -> Table:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Paths in a job are relative to the job file.")
+    return data_format.open(path)
+
+
+class Dataset:
+    """Opening reads only the header of private data. The records are read on first use."""
+
+    def __init__(self, data: DataSpec, progress: Progress = SILENT) -> None:
+        self._path, self._progress = data.path, progress
+        if data.path and data.format:
+            self.table = open_table(data.path, data.format)
+        elif data.generator:
+            self.table = data.generator.table()
+        self.schema = resolve_schema(
+            self.table,
+            declared=data.declared,
+            label=data.label_column,
+            unit=data.unit,
+            ignore=data.ignored,
+            public=data.public,
+        )
+
+    @cached_property
+    def records(self) -> Records:
+        return read_records(self.table, self.schema, self._progress)
+
+    @cached_property
+    def known_by(self) -> list[str]:
+        """Marks by which the ledger recognises the data, under any name and any schema."""
+        marks = [self.records.feature_fingerprint]
+        if self._path and self._path.is_file():
+            with self._path.open("rb") as stream:
+                marks.append(hashlib.file_digest(stream, "sha256").hexdigest())
+        return marks
+
+
+class Datasets:
+    def __init__(self, progress: Progress = SILENT) -> None:
+        self._progress = progress
+        self._open: dict[str, Dataset] = {}
+
+    def __getitem__(self, data: DataSpec) -> Dataset:
+        key = data.model_dump_json(exclude={"name", "version", "holdout", "features"})
+        if key not in self._open:
+            self._open[key] = Dataset(data, self._progress)
+        return self._open[key]

@@ -1,0 +1,115 @@
+"""The run folder: who owns it, and which side of `private/` each output goes to."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from qcore.errors import InputError, QcoreError
+from qcore.files import (
+    FORMAT_VERSION,
+    PARTIAL_SUFFIX,
+    replacing,
+    require_known_version,
+    write_whole,
+)
+from qcore.runs.outputs import Outputs
+from qcore.spec.study import RECORDED, Cell, Study, read_job_file
+from qcore.spec.yaml_text import dump_yaml, load_yaml
+
+_LIBRARIES = (
+    "qcore-platform", "qiskit", "numpy", "scipy", "numba", "dp-accounting", "opendp", "pyarrow",
+)  # fmt: skip
+_LOCK, _JOB, _SUMMARY = ".lock", "job.yaml", "summary.json"
+
+
+class RunFolder:
+    def __init__(self, path: Path, study: Study) -> None:
+        self.path, self.study = path, study
+        self.private = path / "private"
+
+    def conflict(self) -> str | None:
+        """Why this job may not write here, if it may not."""
+        if (self.path / _JOB).is_file():
+            saved = read_job_file(self.path / _JOB).value
+            if isinstance(saved, dict) and isinstance(saved.get(RECORDED), dict):
+                require_known_version(saved.pop(RECORDED)["format_version"], source=self.path)
+                mine = load_yaml(dump_yaml(self.study.resolved()), origin=_JOB).value
+                same_cells = list(saved.get("sweep", ())) == list(self.study.sweep)
+                return None if saved == mine and same_cells else "holds a different job"
+        if self.path.exists() and not self.path.is_dir():
+            return "is a file"
+        own = {_LOCK, _JOB + PARTIAL_SUFFIX}
+        if self.path.exists() and any(entry.name not in own for entry in self.path.iterdir()):
+            return "is not empty"
+        return None
+
+    def require_free(self) -> None:
+        if conflict := self.conflict():
+            raise InputError(f"{self.path} {conflict}. Choose another output folder with --out.")
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder against other processes. One that stays empty is not left behind."""
+        existed = self.path.exists()
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            with filelock.FileLock(self.path / _LOCK, blocking=False):
+                try:
+                    self.require_free()
+                    yield
+                finally:
+                    (self.path / _LOCK).unlink(missing_ok=True)
+        except filelock.Timeout:
+            raise QcoreError(f"{self.path} is in use by another qcore process.") from None
+        finally:
+            if not existed and not any(self.path.iterdir()):
+                self.path.rmdir()
+
+    def begin(self) -> None:
+        if not (self.path / _JOB).exists():
+            versions = {name: d.version for name in _LIBRARIES for d in distributions(name=name)}
+            recorded = {"format_version": FORMAT_VERSION, "versions": versions}
+            text = dump_yaml({**self.study.resolved(), RECORDED: recorded})
+            write_whole(self.path / _JOB, text.encode())
+        if not all(cell.job.data.public for cell in self.study.cells):
+            self.private.mkdir(mode=0o700, exist_ok=True)
+            self.private.chmod(0o700)
+
+    def learned_place(self, cell: Cell) -> Path:
+        """For what comes from the release alone."""
+        return (self.path if cell.job.publishable else self.private) / "cells" / str(cell.index)
+
+    def scored_place(self, cell: Cell) -> Path:
+        """For whatever depends on the records beyond the release."""
+        return (self.path if cell.job.data.public else self.private) / "cells" / str(cell.index)
+
+
+def write_files(place: Path, outputs: Outputs) -> None:
+    for name, content in outputs.files.items():
+        with replacing(place / name) as stream:
+            if isinstance(content, bytes):
+                stream.write(content)
+            else:
+                np.save(stream, content, allow_pickle=False)
+
+
+def write_summary(place: Path, summary: dict[str, Any]) -> None:
+    """Written last, so a summary means that the files beside it are whole."""
+    text = json.dumps({"format_version": FORMAT_VERSION, **summary}, indent=1)
+    write_whole(place / _SUMMARY, f"{text}\n".encode())
+
+
+def read_summary(place: Path) -> dict[str, Any] | None:
+    """None if the cell has to be run, or run again."""
+    try:
+        summary: dict[str, Any] = json.loads((place / _SUMMARY).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    require_known_version(summary["format_version"], source=place / _SUMMARY)
+    return summary

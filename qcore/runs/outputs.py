@@ -1,0 +1,27 @@
+"""What a task hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from qcore.arrays import Flags
+from qcore.data.records import Records
+
+
+@dataclass
+class Outputs:
+    """`files` maps names to bytes, or to arrays that are saved as .npy."""
+
+    metrics: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    files: dict[str, bytes | NDArray[Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Learned:
+    """`outputs` come from the release. `score` takes the records and which were held out."""
+
+    outputs: Outputs
+    score: Callable[[Records, Flags], Outputs] | None = None

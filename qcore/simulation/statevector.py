@@ -1,0 +1,75 @@
+"""Exact states and overlaps of one circuit over many bindings."""
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qcore.arrays import Complexes, Floats, Ints
+from qcore.simulation.fusion import DIAGONAL, fuse
+from qcore.simulation.gates import list_gates
+from qcore.simulation.passes import evolve, fill_tables
+
+_BLOCK_AMPLITUDES = 2**14
+_MOST_LANES = 64
+_STRIPE_ROWS = 256
+
+
+class Engine:
+    """Simulates one circuit. Amplitudes are in Qiskit's order, up to a phase for each row."""
+
+    def __init__(self, circuit: QuantumCircuit) -> None:
+        self._gates = list_gates(circuit)
+        self._plans: dict[bytes, tuple[Ints, Ints]] = {}
+
+    def states(self, bindings: Floats) -> Complexes:
+        gates, size = self._gates, 1 << self._gates.qubits
+        out = np.empty((len(bindings), size), dtype=np.complex128)
+        if not len(bindings):
+            return out
+        varies = (bindings != bindings[0]).any(axis=0) @ np.abs(gates.slopes) > 0
+        if varies.tobytes() not in self._plans:
+            self._plans[varies.tobytes()] = fuse(gates, varies)
+        plan, order = self._plans[varies.tobytes()]
+
+        shared = np.where(varies, 0.0, bindings[0] @ gates.slopes + gates.shifts)[:, None, None] / 2
+        terms = gates.terms.copy()
+        terms[:, 0] = terms[:, 0] * np.cos(shared) + terms[:, 1] * np.sin(shared)
+        tables = np.ones(((plan[:, 0] == DIAGONAL).sum(), size), dtype=np.complex128)
+        fill_tables(plan, order, terms, gates.targets, gates.controls, tables)
+
+        halves = (bindings @ gates.slopes[:, varies] + gates.shifts[varies]) / 2
+        columns = np.where(varies, np.cumsum(varies) - 1, -1)
+        lanes = min(max(_BLOCK_AMPLITUDES // size, 1), _MOST_LANES)
+        state, matrix = np.empty((size, 2, lanes)), np.empty((8, lanes))
+        evolve(
+            plan, order, terms, columns, np.cos(halves), np.sin(halves), tables, state, matrix, out
+        )
+        return out
+
+    def overlaps(self, left: Floats, right: Floats | None = None) -> Floats:
+        """|<left_i|right_j>|^2. Without `right`, one triangle is computed and mirrored."""
+        kets = self.states(left if right is None else right)
+        out = np.empty((len(left), len(kets)))
+        stripe = stripe_rows(self._gates.qubits)
+        for start in range(0, len(left), stripe):
+            rows = slice(start, start + stripe)
+            if right is None:
+                block = _squared_products(kets[rows], kets[start:])
+                corner = block[:, :stripe]
+                corner[:] = (corner + corner.T) / 2
+                np.fill_diagonal(corner, 1.0)
+                out[rows, start:], out[start:, rows] = block, block.T
+            else:
+                out[rows] = _squared_products(self.states(left[rows]), kets)
+        return out
+
+
+def stripe_rows(qubits: int) -> int:
+    """How many states to hold at once besides the ones that must be kept."""
+    return min(max(2**22 >> qubits, 1), _STRIPE_ROWS)
+
+
+def _squared_products(bras: Complexes, kets: Complexes) -> Floats:
+    parts = (bras.conj() @ kets.T).view(np.float64)
+    parts *= parts
+    squares: Floats = parts[:, ::2] + parts[:, 1::2]
+    return np.minimum(squares, 1.0, out=squares)

@@ -1,0 +1,137 @@
+"""One job, with every value settled: a cell of a sweep."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
+
+from qcore.circuits.contracts import Ansatz, Encoder, Sharing
+from qcore.execution.contracts import Backend
+from qcore.learning.contracts import Clusterer, Kernel
+from qcore.learning.spsa import Spsa
+from qcore.parts import Settings, problem
+from qcore.spec.data import DataSpec
+from qcore.spec.part_fields import AS_WRITTEN, named
+
+MAX_QUBITS = 28
+MAX_POINTS = 2048
+
+
+def _default() -> Any:
+    """An absent block or part is validated as an empty one, which fills in its defaults."""
+    return Field(default_factory=dict, validate_default=True)
+
+
+class PrivacySpec(Settings):
+    mechanism: Literal["gaussian", "none"] = "gaussian"
+    epsilon: float | None = Field(default=None, ge=0.001, le=1000)
+    delta: float = Field(default=1e-5, ge=1e-12, le=0.01)
+    total: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.mechanism != "none" and self.epsilon is None:
+            raise problem("give `epsilon`, as in `privacy: {epsilon: 1}`")
+        return self
+
+
+class CoresetSpec(Settings):
+    max_points: int = Field(default=64, ge=1, le=MAX_POINTS)
+    labels: bool | None = None
+
+
+class CircuitSpec(Settings):
+    qubits: int = Field(default=8, ge=1, le=MAX_QUBITS)
+    encoder: Annotated[Encoder, named(Encoder, "hybrid"), AS_WRITTEN] = _default()
+    ansatz: Annotated[Ansatz, named(Ansatz, "eqc"), AS_WRITTEN] = _default()
+    sharing: Annotated[Sharing, named(Sharing, "p4m"), AS_WRITTEN] = _default()
+    kernel: Annotated[Kernel, named(Kernel, "compute_uncompute"), AS_WRITTEN] = _default()
+    weights: Literal["small", "zero", "uniform"] | tuple[float, ...] = "small"
+
+    @property
+    def capacity(self) -> int:
+        return self.encoder.capacity(self.qubits)
+
+
+class ClusterSpec(Settings):
+    k: int = Field(ge=1, le=MAX_POINTS)
+    tune: Literal["unsupervised", "labels", "none"] = "unsupervised"
+    method: Annotated[Clusterer, named(Clusterer, "spectral"), AS_WRITTEN] = _default()
+    optimizer: Spsa = _default()
+    width: int | None = Field(default=None, ge=1)
+
+
+class QuantumSpec(Settings):
+    """What to run and where: the part of a job that `QuantumKernel` takes too."""
+
+    circuit: CircuitSpec = _default()
+    backend: Annotated[Backend, named(Backend, "statevector"), AS_WRITTEN] = _default()
+    shots: int | None = Field(default=None, ge=1, le=10**9)
+    mitigation: Literal["none"] = "none"
+    seed: NonNegativeInt = 0
+
+    @field_validator("shots", "seed", mode="before")
+    @classmethod
+    def _not_a_flag(cls, given: Any) -> Any:
+        if isinstance(given, bool):
+            raise problem("give a whole number")
+        return given
+
+
+class Job(QuantumSpec):
+    task: Literal["kernel", "cluster"]
+    data: DataSpec
+    privacy: PrivacySpec | None = None
+    coreset: CoresetSpec = _default()
+    cluster: ClusterSpec | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.data.public and self.privacy is None:
+            raise problem(
+                "data is private unless the job says `public: true`, and private data needs a "
+                "budget, as in `privacy: {epsilon: 1}`",
+                key="data",
+            )
+        if self.uses_ledger and not self.data.name:
+            raise problem("private data needs a `name`, under which its budget is kept", key="data")
+        if self.task == "cluster":
+            self._check_cluster()
+        if self.releases_labels and not self.data.label_column:
+            raise problem("using labels needs `data.label`", key="cluster.tune")
+        return self
+
+    def _check_cluster(self) -> None:
+        if self.cluster is None:
+            raise problem("say how many clusters, as in `cluster: {k: 5}`", key="task")
+        if self.cluster.k > self.coreset.max_points:
+            raise problem(
+                f"k exceeds the coreset's {self.coreset.max_points} points. "
+                "Raise `coreset.max_points`",
+                key="cluster.k",
+            )
+        if self.cluster.tune == "labels" and not self.releases_labels:
+            raise problem("`tune: labels` needs the label counts", key="coreset.labels")
+
+    @property
+    def epsilon(self) -> float | None:
+        """The budget of the release, or None if no noise is added."""
+        return self.privacy.epsilon if self.privacy and self.privacy.mechanism != "none" else None
+
+    @property
+    def uses_ledger(self) -> bool:
+        return not self.data.public and self.epsilon is not None
+
+    @property
+    def publishable(self) -> bool:
+        """Whether what is learned may be published, or sent to a remote backend."""
+        return self.data.public or self.epsilon is not None
+
+    @property
+    def needs_release(self) -> bool:
+        return self.task == "cluster" or self.epsilon is not None
+
+    @property
+    def releases_labels(self) -> bool:
+        if self.coreset.labels is not None:
+            return self.coreset.labels
+        return self.cluster is not None and self.cluster.tune == "labels"

@@ -1,0 +1,147 @@
+"""A job file as its cells: overrides applied, the sweep expanded, and every cell validated."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from qcore.errors import InputError, suggest
+from qcore.spec.job import Job
+from qcore.spec.validation import place_of, validate
+from qcore.spec.yaml_text import MAX_BYTES, Document, load_yaml
+
+MAX_CELLS = 5000
+RECORDED = "recorded"
+"""The key under which a run's job.yaml notes library versions. It is ignored on reading."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    index: int
+    swept: dict[str, Any]
+    job: Job
+
+
+@dataclass(frozen=True)
+class Study:
+    origin: str
+    sweep: dict[str, list[Any]]
+    cells: list[Cell]
+
+    def resolved(self) -> dict[str, Any]:
+        """A job file for the same cells, with every default that they share written out."""
+        dumps = (cell.job.model_dump(mode="json", exclude_none=True) for cell in self.cells)
+        shared = reduce(_agreed, dumps)
+        leading = {key: shared[key] for key in ("task", "data", "privacy") if key in shared}
+        return leading | shared | ({"sweep": self.sweep} if self.sweep else {})
+
+
+def load_study(
+    job: str | PathLike[str] | Mapping[str, Any], overrides: Iterable[str] = ()
+) -> Study:
+    """`overrides` are `key=value` texts with dotted keys and YAML values."""
+    if isinstance(job, Mapping):
+        document, folder = Document(dict(job), {(): "job"}), Path()
+    else:
+        document, folder = read_job_file(Path(job)), Path(job).parent
+    origin = document.places[()]
+    if not isinstance(document.value, dict):
+        raise InputError(f"{origin}: a job is a block of keys, starting with `task: ...`.")
+    document.value.pop(RECORDED, None)
+    for key in document.value:
+        if key not in (valid := [*Job.model_fields, "sweep"]):
+            place = place_of((key,), document.places)
+            raise InputError(f"{place}: unknown key {key!r}. {suggest(str(key), valid)}")
+    for override in overrides:
+        document = _overridden(document, override)
+
+    sweep = _checked_sweep(document)
+    cells = []
+    for index, choice in enumerate(itertools.product(*(range(len(v)) for v in sweep.values()))):
+        own = Document({k: v for k, v in document.value.items() if k != "sweep"}, document.places)
+        swept = {key: sweep[key][position] for key, position in zip(sweep, choice, strict=True)}
+        # Outer keys first, so that `backend` does not undo `backend.noise`.
+        for key in sorted(swept, key=lambda key: key.count(".")):
+            place = place_of(("sweep", key), document.places)
+            own = _assigned(own, key.split("."), swept[key], place)
+        cells.append(Cell(index, swept, validate(Job, own.value, own.places, folder)))
+    _pin_swept_paths(sweep, cells)
+    return Study(origin, sweep, cells)
+
+
+def read_job_file(path: Path) -> Document:
+    try:
+        with path.open("rb") as stream:
+            return load_yaml(stream.read(MAX_BYTES + 1), origin=str(path))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _overridden(document: Document, override: str) -> Document:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    place = f"--set {override}"
+    if not key or not equals:
+        raise InputError(f"{place}: write key=value, as in --set privacy.epsilon=0.5.")
+    sweep = document.value.get("sweep")
+    if isinstance(sweep, dict) and key in sweep:
+        rest = {swept: values for swept, values in sweep.items() if swept != key}
+        document = Document({**document.value, "sweep": rest}, document.places)
+    steps = key.split(".", 1 if key.startswith("sweep.") else -1)
+    return _assigned(document, steps, load_yaml(text, origin=place).value, place)
+
+
+def _assigned(document: Document, steps: list[str], value: Any, place: str) -> Document:
+    """A copy with one value set. A part written by name becomes a block when it gains an option."""
+
+    def assign(block: Any, depth: int) -> Any:
+        if depth == len(steps):
+            return value
+        block = {"name": block} if isinstance(block, str) else {} if block is None else block
+        if not isinstance(block, dict):
+            raise InputError(f"{place}: {'.'.join(steps[:depth])} has no keys to set.")
+        return {**block, steps[depth]: assign(block.get(steps[depth]), depth + 1)}
+
+    location = tuple(steps)
+    places = {at: line for at, line in document.places.items() if at[: len(steps)] != location}
+    for length in range(1, len(steps) + 1):
+        places.setdefault(location[:length], place)
+    return Document(assign(document.value, 0), places)
+
+
+def _checked_sweep(document: Document) -> dict[str, list[Any]]:
+    sweep = document.value.get("sweep") or {}
+    place = place_of(("sweep",), document.places)
+    if not isinstance(sweep, dict):
+        raise InputError(f"{place}: a sweep maps dotted keys to lists, as in `seed: [1, 2]`.")
+    for key, values in sweep.items():
+        if not isinstance(values, list | tuple | range) or not values:
+            raise InputError(
+                f"{place_of(('sweep', key), document.places)}: sweep.{key} must be a list of "
+                "values. Write nested keys with dots, as in `privacy.epsilon: [0.5, 1]`."
+            )
+    if (cells := math.prod(map(len, sweep.values()))) > MAX_CELLS:
+        raise InputError(f"{place}: the sweep has {cells:,} cells; the limit is {MAX_CELLS:,}.")
+    return {key: list(values) for key, values in sweep.items()}
+
+
+def _pin_swept_paths(sweep: dict[str, list[Any]], cells: list[Cell]) -> None:
+    """Make swept paths absolute, so that the resolved job means the same from its own folder."""
+    for key in sweep.keys() & {"data", "data.path"}:
+        for position, value in enumerate(sweep[key]):
+            path = next(cell.job.data.path for cell in cells if cell.swept[key] is value)
+            if path and key == "data.path":
+                sweep[key][position] = str(path)
+            elif path and "path" in value:
+                sweep[key][position] = {**value, "path": str(path)}
+
+
+def _agreed(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _agreed(value, other[key]) if isinstance(value, dict) else value
+        for key, value in one.items()
+        if key in other and (value == other[key] or type(value) is type(other[key]) is dict)
+    }
