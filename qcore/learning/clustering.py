@@ -9,7 +9,7 @@ from qcore.arrays import Floats, Ints
 from qcore.data.geometry import impute
 from qcore.execution.workloads import Estimate, Rows
 from qcore.learning.contracts import Clusterer, Grouping
-from qcore.learning.objectives import cleaned_label_counts, label_agreement, silhouette
+from qcore.learning.objectives import cleaned_label_counts, cohesion, label_agreement
 from qcore.learning.projection import Cloud, Projection, label_guided, principal_components
 from qcore.learning.similarity import Similarity
 from qcore.learning.spsa import Spsa
@@ -64,7 +64,8 @@ class Pipeline:
         self, exact: Similarity, final: Similarity | None = None, progress: Progress = SILENT
     ) -> Fit:
         """Tune with `exact`, then group by the kernel that `final` measures."""
-        objective = (label_agreement if self.tune == "labels" else silhouette)(self.coreset)
+        guided = self.tune == "labels"
+        objective = label_agreement(self.coreset) if guided else cohesion(self.coreset, self.k)
 
         def score(projection: Projection, weights: Floats) -> float:
             return objective(self._group(exact, projection, weights)[1].labels)
@@ -87,12 +88,12 @@ class Pipeline:
 
     def _projections(self) -> list[Projection]:
         coreset = self.coreset
-        cloud = Cloud.of(coreset.points, coreset.weights).keeping(self.kept_features)
+        cloud = Cloud.of(coreset.points, coreset.weights, coreset.radii).keeping(self.kept_features)
         candidates = [principal_components(cloud, self.width)]
         if self.tune == "labels":
             counts = cleaned_label_counts(coreset)
             class_shares = counts / counts.sum(axis=1, keepdims=True)
-            candidates += label_guided(cloud, coreset.radii, class_shares, self.width)
+            candidates += label_guided(cloud, class_shares, self.width)
         return candidates
 
     def _group(

@@ -7,7 +7,6 @@ import numpy as np
 from qcore.arrays import Floats, Ints
 from qcore.data.geometry import squared_distances
 from qcore.evaluation.metrics import matched_accuracy, normalised_mutual_information
-from qcore.learning.partition import memberships
 from qcore.privacy.coreset import Coreset
 
 Objective = Callable[[Ints], float]
@@ -27,30 +26,31 @@ def label_agreement(coreset: Coreset) -> Objective:
     counts = cleaned_label_counts(coreset)
 
     def objective(labels: Ints) -> float:
-        table = (labels == np.arange(labels.max() + 1)[:, None]) @ counts
+        table = _members(labels) @ counts
         return (matched_accuracy(table) + normalised_mutual_information(table)) / 2
 
     return objective
 
 
-def silhouette(coreset: Coreset) -> Objective:
-    """The records' silhouette in feature space, estimated from the cells' centres and radii.
+def cohesion(coreset: Coreset, k: int) -> Objective:
+    """The share of a cluster's contact that is with itself, averaged over the clusters.
 
-    It owes nothing to any kernel, so tuning cannot raise it by merely bending the kernel.
+    This is one minus the normalised cut of a graph in which cells are in contact as far as their
+    radii overlap. It owes nothing to the kernel, so tuning cannot raise it by bending the kernel.
     """
-    spread = coreset.radii**2
-    distances = np.sqrt(
-        squared_distances(coreset.points, coreset.points) + spread[:, None] + spread
-    )
-    cells = np.arange(len(spread))
+    reach = coreset.radii[:, None] ** 2 + coreset.radii**2
+    contact = np.exp(-squared_distances(coreset.points, coreset.points) / reach)
+    contact *= coreset.weights[:, None] * coreset.weights
 
     def objective(labels: Ints) -> float:
-        if not labels.any():
-            return 0.0
-        to_clusters = distances @ memberships(labels, coreset.weights)
-        own = to_clusters[cells, labels]
-        to_clusters[cells, labels] = np.inf
-        other = to_clusters.min(axis=1)
-        return float(np.average((other - own) / np.maximum(own, other), weights=coreset.weights))
+        members = _members(labels)
+        between = members @ contact @ members.T
+        # Dividing by k, not by the clusters found, so that merging clusters gains nothing.
+        return float((between.diagonal() / between.sum(axis=1)).sum() / k)
 
     return objective
+
+
+def _members(labels: Ints) -> Floats:
+    members: Floats = np.eye(labels.max() + 1)[:, labels]
+    return members

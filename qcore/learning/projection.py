@@ -9,7 +9,7 @@ from qcore.arrays import Floats
 # The points' root-mean-square length after projection, where tanh is still nearly straight.
 _SPREAD = 0.8
 # How steeply a class's score turns from no to yes, and how faint the filler components are.
-_SHARPNESS, _FILLER = 12.0, 0.1
+_SHARPNESS, _FILLER = 12.0, 0.03
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,21 @@ class Projection:
 
 @dataclass(frozen=True)
 class Cloud:
-    """Weighted points, by their shares of the weight, their mean and their offsets from it."""
+    """Weighted points, by their shares of the weight, their mean and their offsets from it.
+
+    `blur` is the variance, along any one direction, of the records around their own point.
+    """
 
     shares: Floats
     mean: Floats
     offsets: Floats
+    blur: float
 
     @classmethod
-    def of(cls, points: Floats, weights: Floats) -> "Cloud":
+    def of(cls, points: Floats, weights: Floats, radii: Floats | None = None) -> "Cloud":
         shares = weights / weights.sum()
-        return cls(shares, shares @ points, points - shares @ points)
+        blur = 0.0 if radii is None else float(shares @ radii**2) / points.shape[1]
+        return cls(shares, shares @ points, points - shares @ points, blur)
 
     @property
     def variances(self) -> Floats:
@@ -46,13 +51,15 @@ class Cloud:
     def keeping(self, count: int | None) -> "Cloud":
         """With all but the `count` most varied features set aside."""
         kept = np.isin(np.arange(len(self.mean)), np.argsort(-self.variances)[:count])
-        return Cloud(self.shares, self.mean, self.offsets * kept)
+        return Cloud(self.shares, self.mean, self.offsets * kept, self.blur)
 
     def along(self, directions: Floats, width: int) -> Projection:
         """Centred coordinates at the standard spread, padded with zeros to `width`."""
         matrix = np.zeros((len(self.mean), width))
         matrix[:, : directions.shape[1]] = directions[:, :width]
         variance = float(self.shares @ ((self.offsets @ matrix) ** 2).sum(axis=1))
+        # Blurred cells get a wider kernel, since a narrow one would follow their noise.
+        variance += 2 * self.blur * (matrix**2).sum()
         matrix *= _SPREAD / np.sqrt(variance) if variance > 1e-24 else 0.0
         return Projection(matrix, -self.mean @ matrix)
 
@@ -61,17 +68,16 @@ def principal_components(cloud: Cloud, width: int) -> Projection:
     return cloud.along(_leading_axes(cloud.offsets * np.sqrt(cloud.shares)[:, None]), width)
 
 
-def label_guided(cloud: Cloud, radii: Floats, class_shares: Floats, width: int) -> list[Projection]:
+def label_guided(cloud: Cloud, class_shares: Floats, width: int) -> list[Projection]:
     """Two projections from a ridge regression of each cell's class shares on its centre.
 
     One keeps the discriminant directions at the standard spread. The other gives each common
     class a feature that saturates on both sides of its boundary, which gathers a scattered class
     into one place.
     """
-    features = len(cloud.mean)
     weighted = cloud.offsets.T * cloud.shares
     # The spread inside the cells, taken as round, is the ridge.
-    covariance = weighted @ cloud.offsets + cloud.shares @ radii**2 / features * np.eye(features)
+    covariance = weighted @ cloud.offsets + cloud.blur * np.eye(len(cloud.mean))
     priors = cloud.shares @ class_shares
     slopes = np.linalg.solve(covariance, weighted @ (class_shares - priors))
 

@@ -10,7 +10,7 @@ from qcore.arrays import Floats
 from qcore.parts import Settings
 from qcore.progress import SILENT, Progress
 
-_PAPER = {"iterations": 200, "step": 0.1, "perturbation": 0.01, "patience": 20}
+_PAPER = {"iterations": 200, "step": 0.1, "perturbation": 0.01, "patience": 20, "tolerance": 0.0}
 
 
 class Spsa(Settings):
@@ -24,6 +24,7 @@ class Spsa(Settings):
     perturbation: PositiveFloat = 0.25
     step_decay: float = Field(default=0.602, ge=0)
     perturbation_decay: float = Field(default=0.101, ge=0)
+    tolerance: float = Field(default=0.003, ge=0)
     blocking: bool = True
     patience: PositiveInt | None = None
 
@@ -41,7 +42,10 @@ class Spsa(Settings):
         rng: np.random.Generator,
         progress: Progress = SILENT,
     ) -> Floats:
-        """The best point evaluated. With `blocking`, only improvements are moved to."""
+        """The best point evaluated. With `blocking`, only improvements are moved to.
+
+        A gain within `tolerance` is no improvement: on a noisy release it is mostly overfitting.
+        """
         current = best = start
         best_value, stale = objective(start), 0
         for iteration in progress.track(range(1, self.iterations + 1), "Tuning"):
@@ -55,7 +59,7 @@ class Spsa(Settings):
                 trials.append(current)
                 values.append(objective(current))
             stale += 1
-            if max(values) > best_value + 1e-9:
+            if max(values) > best_value + self.tolerance:
                 best, best_value, stale = trials[int(np.argmax(values))], max(values), 0
             if self.blocking:
                 current = best

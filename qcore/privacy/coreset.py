@@ -9,6 +9,7 @@ the whole range is what keeps the noise small.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,9 +25,6 @@ from qcore.progress import Progress
 # depend on how BLAS happens to round beside other rows.
 _GRID = 2.0**20
 
-# How a row's unit length is divided between the three statistics.
-_COUNT, _RADIUS = 0.25, 0.12
-_OFFSET = math.sqrt(1 - _COUNT**2 - _RADIUS**2)
 # The radius settles at this fraction of a cell's typical distance. Clipping shortens the step
 # toward the cell's mean, and the stride makes up for it.
 _RADIUS_FRACTION, _STRIDE = 0.8, 1.4
@@ -34,7 +32,7 @@ _SMALLEST_RADIUS = 1e-4
 
 # Three cheap rounds find the data within its bounds. Later rounds have smaller cells, so each
 # gets more of the budget, and the last two only settle the cells.
-_LOCATING, _SETTLING = 3, 2
+_LOCATING, _LATE, _SETTLING = 3, 4, 2
 _SHARES = np.concatenate([np.full(_LOCATING, 0.25), 1.2 ** np.arange(13), [2 * 1.2**13]])
 _SHARES /= _SHARES.sum()
 
@@ -55,6 +53,19 @@ class Coreset:
     label_sigma: float = 0.0
 
 
+class _Lengths(NamedTuple):
+    """How a row's unit length is divided between its three statistics."""
+
+    offset: float
+    size: float
+    radius: float
+
+    @classmethod
+    def of(cls, width: int) -> "_Lengths":
+        size, radius = max((width + 1) ** -0.5, 0.25), 0.12
+        return cls(math.sqrt(1 - size**2 - radius**2), size, radius)
+
+
 def on_grid(features: Floats) -> Floats:
     """The nearest grid values within [-1, 1]. They are exact in single precision too."""
     return np.rint(np.clip(features, -1, 1) * _GRID) / _GRID
@@ -72,13 +83,19 @@ def grow_coreset(
 ) -> Coreset:
     """`rows` holds chunks of (features on the grid, labels, weights)."""
     cells = Coreset(np.zeros((1, width)), np.ones(1), np.full(1, math.sqrt(width)))
+    lengths = _Lengths.of(width)
     precision = _LABELLED_PRECISION if labelled else _PRECISION
     for index in progress.track(range(len(_SHARES)), "Releasing the coreset"):
         spent = share * _SHARES[index]
         if _LOCATING <= index < len(_SHARES) - _SETTLING:
-            sigma = meter.sigma(spent)
-            half = sigma * max(precision * math.sqrt(width) / _OFFSET, 1.5 * _KEEP_SIGMAS / _COUNT)
-            cells = _split(cells, max(2 * half, 1.5), max_points, meter.open_rng)
+            # A table too small for precise cells still gets a few, in the last rounds.
+            is_late = index >= len(_SHARES) - _SETTLING - _LATE
+            wanted = min(precision, 2 + len(cells.points) / 3) if is_late else precision
+            half = max(
+                wanted * math.sqrt(width) / lengths.offset, 1.5 * _KEEP_SIGMAS / lengths.size
+            )
+            lightest = max(2 * half * meter.sigma(spent), 1.5)
+            cells = _split(cells, lightest, max_points, meter.open_rng)
         octaves = 3.0 if index < _LOCATING else 1.0
         released = meter.noisy_sum(
             cell_contributions(rows, cells, octaves),
@@ -91,17 +108,24 @@ def grow_coreset(
 
 
 def cell_contributions(rows: Spool, cells: Coreset, octaves: float) -> Iterator[Contributions]:
+    lengths = tuple(_Lengths.of(cells.points.shape[1]))
     for stored, _, weights in rows:
         features = stored.astype(np.float64)
         owners = nearest(features, cells.points)
         vectors = np.empty((len(features), features.shape[1] + 2))
-        _describe_rows(features, owners, cells.points, cells.radii, octaves, vectors)
+        _describe_rows(features, owners, cells.points, cells.radii, octaves, lengths, vectors)
         yield Contributions(owners[:, None], vectors, weights)
 
 
 @compiled
 def _describe_rows(
-    features: Floats, owners: Ints, centres: Floats, radii: Floats, octaves: float, out: Floats
+    features: Floats,
+    owners: Ints,
+    centres: Floats,
+    radii: Floats,
+    octaves: float,
+    lengths: tuple[float, ...],
+    out: Floats,
 ) -> None:
     """Each row's clipped offset, its count, and how many octaves it lies beyond the radius."""
     width = features.shape[1]
@@ -113,12 +137,12 @@ def _describe_rows(
             out[row, column] = offset
             square += offset * offset
         distance = math.sqrt(square)
-        factor = _OFFSET / max(distance, radii[cell])
+        factor = lengths[0] / max(distance, radii[cell])
         for column in range(width):
             out[row, column] *= factor
         beyond = math.log2(distance * _RADIUS_FRACTION / radii[cell] + 1e-9) / octaves
-        out[row, width] = _COUNT
-        out[row, width + 1] = _RADIUS * min(max(beyond, -1.0), 1.0)
+        out[row, width] = lengths[1]
+        out[row, width + 1] = lengths[2] * min(max(beyond, -1.0), 1.0)
 
 
 def _split(cells: Coreset, lightest: float, max_points: int, rng: np.random.Generator) -> Coreset:
@@ -135,12 +159,15 @@ def _split(cells: Coreset, lightest: float, max_points: int, rng: np.random.Gene
 
 def _update(cells: Coreset, released: NoisySum, octaves: float, *, stride: float) -> Coreset:
     """Move and resize the cells, and drop those that may be only noise."""
-    counts, count_sigma = released.values[:, -2] / _COUNT, released.sigma / _COUNT
+    lengths = _Lengths.of(cells.points.shape[1])
+    counts, count_sigma = released.values[:, -2] / lengths.size, released.sigma / lengths.size
     sizes = np.maximum(counts, max(count_sigma, 1e-6))
-    moves = released.values[:, :-2] / _OFFSET * (cells.radii / sizes)[:, None]
+    moves = released.values[:, :-2] / lengths.offset * (cells.radii / sizes)[:, None]
     # Small cells keep most of their old radius, since their correction is mostly noise.
-    trust = sizes / (sizes**2 + 6 * (released.sigma / _RADIUS) ** 2)
-    radii = cells.radii * 2 ** (octaves * np.clip(released.values[:, -1] / _RADIUS * trust, -1, 1))
+    trust = sizes / (sizes**2 + 6 * (released.sigma / lengths.radius) ** 2)
+    radii = cells.radii * 2 ** (
+        octaves * np.clip(released.values[:, -1] / lengths.radius * trust, -1, 1)
+    )
     radii = np.sqrt(np.maximum(radii**2 - (moves**2).sum(axis=1), radii**2 / 4))
     keep = counts > _KEEP_SIGMAS * count_sigma
     keep[counts.argmax()] = True

@@ -19,7 +19,7 @@ from qcore.spec.study import Cell
 
 @dataclass(frozen=True)
 class Task:
-    """`check` refuses before anything is spent. `learn` gets records only if there is no release."""
+    """`check` refuses before anything is spent. `learn` gets records only without a release."""
 
     check: Callable[[Job, Dataset], None]
     learn: Callable[[Job, Release | Dataset, Progress], Learned]
