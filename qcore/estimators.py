@@ -108,7 +108,7 @@ class PrivateQuantumClustering(ClusterMixin, BaseEstimator):  # type: ignore[mis
         if job.uses_ledger:
             account = custodian.ledger.require_account(str(job.data.name))
             self.epsilon_total_ = account.spent(release.delta)
-        vars(self).pop("labels_", None)
+        self.__dict__.pop("labels_", None)
         if job.data.public:
             self.labels_ = self.predict(X)
         return self

@@ -1,4 +1,4 @@
-"""Compiling hot loops with Numba."""
+"""Compiling hot loops with Numba. NaN and infinity keep their IEEE meaning."""
 
 from collections.abc import Callable
 from typing import TypeVar, cast
@@ -7,8 +7,14 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}, "no_cfunc_wrapper": True}
+
 
 def compiled(function: Function) -> Function:
-    """Compile on first use and cache on disk. NaN and infinity keep their IEEE meaning."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-    return cast(Function, numba.njit(**options)(function))
+    """Compiled on first use, and cached on disk."""
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def compiled_helper(function: Function) -> Function:
+    """Only for calling from compiled code in the same file, which makes it quicker to compile."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -1,6 +1,6 @@
 """The bases of every block of a job: strict settings, and named pluggable parts."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
@@ -26,12 +26,16 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
+    def _refuse_slips(cls, given: Any) -> Any:
         if isinstance(given, dict):
-            for key in given:
+            for key, value in given.items():
                 if key not in cls.model_fields:
                     advice = suggest(str(key), cls.model_fields)
                     raise problem(f"unknown key {key!r}. {advice}", key=str(key))
+                expected = cls.model_fields[key].annotation
+                # Pydantic would quietly take true for 1.
+                if isinstance(value, bool) and bool not in (expected, *get_args(expected)):
+                    raise problem(f"{str(value).lower()} is not a valid value here", key=key)
         return given
 
 

@@ -47,4 +47,5 @@ def _gray_transform(level: int) -> Floats:
     """From each branch's half-angle to the rotations between the CNOTs."""
     branches = np.arange(2**level)
     flips = np.bitwise_count(branches[:, None] & (branches ^ (branches >> 1)))
-    return np.where(flips % 2, -2.0, 2.0) / 2**level
+    transform: Floats = np.where(flips % 2, -2.0, 2.0) / 2**level
+    return transform

@@ -48,5 +48,6 @@ class KernelKMeans(Clusterer):
 
 
 def _unit_rows(rows: Floats) -> Floats:
-    lengths: Floats = np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows / np.maximum(lengths, 1e-300)
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    directions: Floats = rows / np.maximum(lengths, 1e-300)
+    return directions

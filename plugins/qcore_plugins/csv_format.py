@@ -58,6 +58,9 @@ class CsvFormat(DataFormat):
             _check_header(path, names, line=skipped + 1)
         width = len(names) if self.names else len(_cells(first, delimiter))
         batches = partial(self._batches, path, names, width, delimiter, skipped + (not self.names))
+        if len(names) == 1:
+            # It may be a title. The rows below say so more clearly than a missing column would.
+            next(batches(names), None)
         decimal = self.decimal or ("," if delimiter == ";" else ".")
         return Table(str(path), names, batches, Notation(decimal, stated=bool(self.decimal)))
 
@@ -103,6 +106,9 @@ class CsvFormat(DataFormat):
                     pa.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
                 ):
                     _check_quotes(path, batch, delimiter)
+                    nameless = batch.select(positions[len(names) :])
+                    if nameless.num_columns and len(_without_blank_rows(nameless)):
+                        raise _nameless_column(path, len(names) + 1)
                     chosen = _without_blank_rows(batch).select([names.index(n) for n in wanted])
                     yield chosen.rename_columns(wanted)
             except pa.ArrowInvalid:
@@ -119,13 +125,17 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
 
+def _nameless_column(path: Path, position: int) -> InputError:
+    return InputError(
+        f"{path}: column {position} has no name in the header. Name it, and list it in "
+        f"`data.ignore` if it only numbers the rows. {_TITLE_HINT}"
+    )
+
+
 def _check_header(path: Path, names: list[str], *, line: int) -> None:
     """A first record taken for a header would be published with the schema."""
     if "" in names:
-        raise InputError(
-            f"{path}, line {line}: column {names.index('') + 1} has no name. Name it, and list it "
-            f"in `data.ignore` if it only numbers the rows. {_TITLE_HINT}"
-        )
+        raise _nameless_column(path, names.index("") + 1)
     numbered = names[:2] == ["0", "1"] and names[:-1] == [str(n) for n in range(len(names) - 1)]
     if not numbered and any(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", name) for name in names):
         raise InputError(

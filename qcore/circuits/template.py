@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
+from qiskit.circuit import ParameterVector, Qubit
 
 from qcore.arrays import Floats, Ints
 from qcore.circuits.contracts import Ansatz, Encoder, Sharing, Slot, Upload
@@ -48,7 +48,8 @@ class Template:
 
         Those are the gates that do not depend on the row and that no kept gate follows.
         """
-        kept, followed = [], set()
+        kept = []
+        followed: set[Qubit] = set()
         for instruction in reversed(self.circuit.data):
             reads_row = any(
                 parameter.index < self._upload_angles

@@ -14,7 +14,8 @@ def nearest(rows: Floats, points: Floats) -> Ints:
     else:
         closeness = rows @ points.T
         closeness -= (points * points / 2).sum(axis=1)
-    return closeness.argmax(axis=1)
+    owners: Ints = closeness.argmax(axis=1)
+    return owners
 
 
 def impute(rows: Floats, points: Floats) -> Floats:

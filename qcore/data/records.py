@@ -130,7 +130,7 @@ def _unit_digests(cells: pa.Array) -> bytes:
         _NO_ID if name_key(text) in MISSING else hashlib.sha256(text.strip().encode()).digest()[:16]
         for text in encoded.dictionary.to_pylist()
     ]
-    return np.array(digests, dtype="S16")[encoded.indices.to_numpy()].tobytes()
+    return np.array(digests, dtype="S16").take(np.array(encoded.indices)).tobytes()
 
 
 def _number_units(digests: bytes) -> Ints:

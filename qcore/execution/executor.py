@@ -39,7 +39,7 @@ class Executor:
         def bind(rows: Rows) -> Floats:
             return program.bind(template.bindings(rows.values, workload.weights))
 
-        left, right = bind(workload.left), workload.right and bind(workload.right)
+        left, right = bind(workload.left), bind(workload.right) if workload.right else None
         route = self.backend.pair_route(program)
         if route and not self.shots:
             return Estimate(route(left, right))

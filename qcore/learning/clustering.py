@@ -77,7 +77,7 @@ class Pipeline:
             weights[exact.tunable] += vector[self.width :]
             return start.scaled(np.exp(np.clip(vector[: self.width], -10, 10))), weights
 
-        vector = np.zeros(self.width + len(exact.tunable))
+        vector: Floats = np.zeros(self.width + len(exact.tunable))
         if self.tune != "none" and 1 < self.k < len(self.coreset.points):
             rng = np.random.default_rng(self.seed)
             vector = self.optimizer.maximise(lambda v: score(*unpack(v)), vector, rng, progress)

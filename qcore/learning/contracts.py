@@ -49,7 +49,8 @@ class Grouping:
 
     def assign(self, kernel_rows: Floats) -> Ints:
         """The cluster of each row, from its kernel values against the points."""
-        return (kernel_rows**self.power @ self.coefficients + self.offsets).argmax(axis=1)
+        clusters: Ints = (kernel_rows**self.power @ self.coefficients + self.offsets).argmax(axis=1)
+        return clusters
 
 
 class Clusterer(Part):

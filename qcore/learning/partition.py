@@ -3,7 +3,7 @@
 import numpy as np
 
 from qcore.arrays import Floats, Ints
-from qcore.jit import compiled
+from qcore.jit import compiled, compiled_helper
 
 _SEEDING_TRIALS = 3
 _MOST_SWEEPS = 100
@@ -21,8 +21,9 @@ def partition(
     scores, draws = np.empty(restarts), rng.random((restarts, k, _SEEDING_TRIALS))
     _search(products, weights, draws, np.empty((k + 3, max(len(weights), k))), starts, scores)
     best = starts[scores.argmax()]
-    rank: Ints = np.argsort(np.argsort(-np.bincount(best, weights), kind="stable"))
-    return rank[best]
+    rank = np.argsort(np.argsort(-np.bincount(best, weights), kind="stable"))
+    labels: Ints = rank[best]
+    return labels
 
 
 def memberships(labels: Ints, weights: Floats) -> Floats:
@@ -41,7 +42,7 @@ def _search(
         scores[start] = _refine(products, weights, clusters, scratch, starts[start])
 
 
-@compiled
+@compiled_helper
 def _seed(products: Floats, weights: Floats, draws: Floats, gaps: Floats, labels: Ints) -> int:
     """Greedy k-means++. Fills `labels` and returns the number of clusters."""
     points = len(weights)
@@ -68,14 +69,14 @@ def _seed(products: Floats, weights: Floats, draws: Floats, gaps: Floats, labels
     return len(draws)
 
 
-@compiled
+@compiled_helper
 def _gap(products: Floats, one: int, other: int) -> float:
     # A noisy kernel can give a negative square; only a point's own gap may be exactly zero.
     square: float = products[one, one] + products[other, other] - 2 * products[one, other]
     return 0.0 if one == other else max(square, 1e-15)
 
 
-@compiled
+@compiled_helper
 def _refine(
     products: Floats, weights: Floats, clusters: int, scratch: Floats, labels: Ints
 ) -> float:
@@ -119,7 +120,7 @@ def _refine(
     return score
 
 
-@compiled
+@compiled_helper
 def _join(products: Floats, weight: float, point: int, cluster: int, scratch: Floats) -> None:
     """Add a point to a cluster's running sums, or with a negative weight take it out."""
     pulls = scratch[3 + cluster]

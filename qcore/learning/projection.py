@@ -97,5 +97,6 @@ def _leading_axes(rows: Floats) -> Floats:
     """The axes along which the rows vary, most first, with signs that do not depend on LAPACK."""
     _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
     axes = axes[lengths > 1e-9 * lengths[0]]
-    signs: Floats = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
-    return axes.T * signs
+    signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
+    oriented: Floats = axes.T * signs
+    return oriented

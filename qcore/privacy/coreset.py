@@ -68,7 +68,8 @@ class _Lengths(NamedTuple):
 
 def on_grid(features: Floats) -> Floats:
     """The nearest grid values within [-1, 1]. They are exact in single precision too."""
-    return np.rint(np.clip(features, -1, 1) * _GRID) / _GRID
+    snapped: Floats = np.rint(np.clip(features, -1, 1) * _GRID) / _GRID
+    return snapped
 
 
 def grow_coreset(

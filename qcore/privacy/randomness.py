@@ -1,12 +1,16 @@
 """The two sources of a release's randomness: secret for private data, seeded for public data."""
 
 import hashlib
+import os
 import secrets
 from abc import ABC, abstractmethod
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from qcore.arrays import Floats, Ints
+
+_VALUES_PER_TASK = 500
 
 
 class Randomness(ABC):
@@ -33,7 +37,10 @@ class SecretRandomness(Randomness):
         mod.enable_features("contrib")
         vectors = domains.vector_domain(domains.atom_domain(T="i64"))
         mechanism = measurements.make_gaussian(vectors, metrics.l2_distance(T="f64"), scale)
-        return np.array(mechanism(integers), dtype=np.int64)
+        # Exact sampling is slow, and OpenDP releases the interpreter's lock while it works.
+        parts = np.array_split(integers, len(integers) // _VALUES_PER_TASK + 1)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return np.concatenate(list(pool.map(mechanism, parts)), dtype=np.int64)
 
 
 class SeededRandomness(Randomness):
@@ -50,4 +57,5 @@ class SeededRandomness(Randomness):
 
 def keyed_uniforms(secret: bytes, count: int) -> Floats:
     """Independent draws from [0, 1) that only the holder of `secret` can repeat or predict."""
-    return np.frombuffer(hashlib.shake_256(secret).digest(4 * count), dtype="<u4") / 2**32
+    draws: Floats = np.frombuffer(hashlib.shake_256(secret).digest(4 * count), dtype="<u4") / 2**32
+    return draws

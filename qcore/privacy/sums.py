@@ -40,24 +40,34 @@ def clipped_sum(chunks: Iterable[Contributions], shape: tuple[int, int]) -> Ints
     """The totals, in steps. Whatever the vectors hold, a row moves them by at most its weight."""
     totals = np.zeros(shape, dtype=np.int64)
     for chunk in chunks:
-        places = np.broadcast_to(chunk.places, chunk.vectors.shape)
-        inside = (chunk.places >= 0) & (chunk.places < shape[0])
-        if not inside.all() or chunk.vectors.shape != (len(chunk.weights), shape[1]):
+        rows, places = len(chunk.weights), np.ascontiguousarray(chunk.places)
+        fits = chunk.vectors.shape == (rows, shape[1]) and places.shape in [
+            (rows, 1),
+            (rows, shape[1]),
+        ]
+        if not fits or not ((places >= 0) & (places < shape[0])).all():
             raise ValueError(f"contributions do not fit totals of shape {shape}")
-        _accumulate(places, chunk.vectors, chunk.weights, totals)
+        _accumulate(places, np.ascontiguousarray(chunk.vectors), chunk.weights, totals)
     return totals
 
 
 @compiled
 def _accumulate(places: Ints, vectors: Floats, weights: Floats, totals: Ints) -> None:
+    width = vectors.shape[1]
     for row in range(len(vectors)):
         square = 0.0
-        for column in range(vectors.shape[1]):
+        for column in range(width):
             square += vectors[row, column] * vectors[row, column]
-        if math.isfinite(square):
-            factor = weights[row] * STEPS * _CLIP / max(math.sqrt(square), 1.0)
-            for column in range(vectors.shape[1]):
-                # `int` rounds toward zero, which can only shorten the vector.
+        if not math.isfinite(square):
+            continue
+        # `int` rounds toward zero, which can only shorten the vector.
+        factor = weights[row] * STEPS * _CLIP / max(math.sqrt(square), 1.0)
+        if places.shape[1] == 1:
+            place = places[row, 0]
+            for column in range(width):
+                totals[place, column] += int(vectors[row, column] * factor)
+        else:
+            for column in range(width):
                 totals[places[row, column], column] += int(vectors[row, column] * factor)
 
 

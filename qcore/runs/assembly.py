@@ -54,7 +54,8 @@ def kernel_metrics(estimate: Estimate, exact: Floats) -> dict[str, float]:
 def _starting_weights(circuit: CircuitSpec, count: int, seed: int) -> Floats:
     if circuit.weights == "small":
         # Not from the seed: a study's seeds should all estimate the same kernel.
-        return _SMALL_WEIGHT * np.sin(np.arange(1, count + 1) ** 2)
+        scattered: Floats = _SMALL_WEIGHT * np.sin(np.arange(1, count + 1) ** 2)
+        return scattered
     if circuit.weights == "zero":
         return np.zeros(count)
     if circuit.weights == "uniform":

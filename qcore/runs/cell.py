@@ -41,7 +41,7 @@ def run_cell(
         learned.outputs.files["release.npz"] = stored.release.to_bytes()
         learned.outputs.notes += _estimated_bounds(dataset)
     write_files(folder.learned_place(cell), learned.outputs)
-    summary = {
+    summary: dict[str, Any] = {
         "privacy": _privacy(job, stored.release if stored else None, custodian),
         "metrics": learned.outputs.metrics,
         "notes": learned.outputs.notes,

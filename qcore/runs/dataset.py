@@ -2,9 +2,8 @@
 
 import hashlib
 from functools import cached_property
-from pathlib import Path
 
-from qcore.data.contracts import DataFormat, Table
+from qcore.data.contracts import Table
 from qcore.data.layout import resolve_schema
 from qcore.data.records import Records, read_records
 from qcore.errors import InputError
@@ -12,10 +11,12 @@ from qcore.progress import SILENT, Progress
 from qcore.spec.data import DataSpec
 
 
-def open_table(path: Path, data_format: DataFormat) -> Table:
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Paths in a job are relative to the job file.")
-    return data_format.open(path)
+def open_table(data: DataSpec) -> Table:
+    if data.path and data.format and data.path.exists():
+        return data.format.open(data.path)
+    if data.generator:
+        return data.generator.table()
+    raise InputError(f"{data.path} does not exist. Paths in a job are relative to the job file.")
 
 
 class Dataset:
@@ -23,10 +24,7 @@ class Dataset:
 
     def __init__(self, data: DataSpec, progress: Progress = SILENT) -> None:
         self._path, self._progress = data.path, progress
-        if data.path and data.format:
-            self.table = open_table(data.path, data.format)
-        elif data.generator:
-            self.table = data.generator.table()
+        self.table = open_table(data)
         self.schema = resolve_schema(
             self.table,
             declared=data.declared,

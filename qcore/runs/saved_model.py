@@ -55,7 +55,7 @@ class SavedModel:
             data = validate(
                 DataSpec, {"path": Path(records), "format": self.format, "public": True}
             )
-            return open_table(Path(records), data.format)
+            return open_table(data)
         columns, names = columns_of(records), list(self.schema.columns)
         if hasattr(records, "columns"):
             return table_of(columns, origin="X")

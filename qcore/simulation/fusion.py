@@ -26,7 +26,7 @@ def fuse(gates: GateList, varies: Flags) -> tuple[Ints, Ints]:
     and the gate indices that start and stop point into. `width` counts the low qubits touched
     so far: the rest are still |0>, which makes a circuit's opening gates nearly free.
     """
-    is_real = ~gates.terms.imag.any(axis=(1, 2, 3))
+    is_real = np.abs(gates.terms.imag).sum(axis=(1, 2, 3)) == 0
     is_table = ~varies & ~gates.terms[:, :, [0, 1], [1, 0]].any(axis=(1, 2))
     passes: list[_Pass] = []
     latest = [-1] * gates.qubits

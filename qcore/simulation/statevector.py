@@ -1,5 +1,7 @@
 """Exact states and overlaps of one circuit over many bindings."""
 
+import math
+
 import numpy as np
 from qiskit import QuantumCircuit
 
@@ -8,7 +10,7 @@ from qcore.simulation.fusion import DIAGONAL, fuse
 from qcore.simulation.gates import list_gates
 from qcore.simulation.passes import evolve, fill_tables
 
-_BLOCK_AMPLITUDES = 2**14
+_BLOCK_AMPLITUDES = 2**20
 _MOST_LANES = 64
 _STRIPE_ROWS = 256
 
@@ -38,11 +40,10 @@ class Engine:
 
         halves = (bindings @ gates.slopes[:, varies] + gates.shifts[varies]) / 2
         columns = np.where(varies, np.cumsum(varies) - 1, -1)
-        lanes = min(max(_BLOCK_AMPLITUDES // size, 1), _MOST_LANES)
-        state, matrix = np.empty((size, 2, lanes)), np.empty((8, lanes))
-        evolve(
-            plan, order, terms, columns, np.cos(halves), np.sin(halves), tables, state, matrix, out
-        )
+        lanes = min(max(_BLOCK_AMPLITUDES // size, 1), _MOST_LANES, len(bindings))
+        (old, new), matrix = _aligned(2, size, 2, lanes), _aligned(2, 4, lanes)
+        cosines, sines = np.cos(halves), np.sin(halves)
+        evolve(plan, order, terms, columns, cosines, sines, tables, old, new, matrix, out)
         return out
 
     def overlaps(self, left: Floats, right: Floats | None = None) -> Floats:
@@ -66,6 +67,12 @@ class Engine:
 def stripe_rows(qubits: int) -> int:
     """How many states to hold at once besides the ones that must be kept."""
     return min(max(2**22 >> qubits, 1), _STRIPE_ROWS)
+
+
+def _aligned(*shape: int) -> Floats:
+    """Starting on a cache line, so that no vector load straddles two."""
+    spare = np.empty(math.prod(shape) + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][: math.prod(shape)].reshape(shape)
 
 
 def _squared_products(bras: Complexes, kets: Complexes) -> Floats:

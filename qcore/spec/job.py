@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from qcore.circuits.contracts import Ansatz, Encoder, Sharing
 from qcore.execution.contracts import Backend
@@ -68,13 +68,6 @@ class QuantumSpec(Settings):
     shots: int | None = Field(default=None, ge=1, le=10**9)
     mitigation: Literal["none"] = "none"
     seed: NonNegativeInt = 0
-
-    @field_validator("shots", "seed", mode="before")
-    @classmethod
-    def _not_a_flag(cls, given: Any) -> Any:
-        if isinstance(given, bool):
-            raise problem("give a whole number")
-        return given
 
 
 class Job(QuantumSpec):

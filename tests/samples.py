@@ -1,0 +1,62 @@
+"""Small made-up tables and jobs."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+
+from qcore.data.in_memory import table_of
+from qcore.data.records import read_records
+from qcore.spec.yaml_text import dump_yaml
+
+JOBS = Path(__file__).parents[1] / "jobs"
+CENTRES = np.array([[20, 110, 36.5], [50, 150, 37], [80, 120, 39.5]])
+OUTCOMES = ["home", "ward", "died"]
+COLUMNS = {"age": [0, 110], "pressure": [60, 220], "fever": [34, 42], "outcome": OUTCOMES}
+
+
+def visits(rows=3000, seed=0):
+    """Three well-separated groups, as a header and rows of text."""
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(3, size=rows)
+    values = (CENTRES[groups] + rng.normal(size=(rows, 3)) * [4, 5, 0.25]).round(2)
+    body = [[*map(str, row), OUTCOMES[group]] for row, group in zip(values, groups, strict=True)]
+    return [list(COLUMNS), *body]
+
+
+def write_table(rows, path="visits.csv", **dialect):
+    with Path(path).open("w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream, **dialect).writerows(rows)
+    return Path(path)
+
+
+def visits_job(data=None, **changes):
+    """A private clustering job for visits.csv."""
+    own = {"path": "visits.csv", "name": "clinic", "label": "outcome", "columns": COLUMNS}
+    return {
+        "task": "cluster",
+        "data": own | (data or {}),
+        "privacy": {"epsilon": 1.0},
+        "cluster": {"k": 3, "optimizer": {"iterations": 3}},
+    } | changes
+
+
+def write_job(job, path="job.yaml"):
+    Path(path).write_text(dump_yaml(job))
+    return Path(path)
+
+
+def read_rows(path):
+    with Path(path).open(newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def records_of(columns, schema):
+    return read_records(table_of(columns, origin="test"), schema)
+
+
+def contents(folder):
+    """Every file outside private/, by its relative path."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    named = {path.relative_to(folder).as_posix(): path for path in files}
+    return {name: p.read_bytes() for name, p in named.items() if not name.startswith("private/")}

@@ -1,0 +1,63 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.metrics import adjusted_rand_score
+
+import qcore
+from qcore import BudgetError, InputError, PrivateQuantumClustering
+from qcore.privacy.ledger import Ledger
+from samples import COLUMNS, OUTCOMES, read_rows, visits, visits_job, write_table
+
+BOUNDS = [COLUMNS[name] for name in ("age", "pressure", "fever")]
+
+
+@pytest.fixture
+def frame(isolated):
+    return pd.read_csv(write_table(visits()))
+
+
+def test_it_shares_its_implementation_with_jobs(frame):
+    qcore.run(visits_job({"public": True, "holdout": 0}, cluster={"k": 3}, seed=4), "out")
+    model = PrivateQuantumClustering(3, public=True, bounds=BOUNDS, seed=4).fit(frame.iloc[:, :3])
+    assigned = [int(row["cluster"]) for row in read_rows("out/cells/0/assignments.csv")]
+    assert model.labels_.tolist() == assigned
+
+
+def test_private_fits_are_charged_once_and_keep_only_released_values(frame):
+    X = frame.iloc[:, :3].to_numpy()
+    model = PrivateQuantumClustering(3, data_name="clinic", bounds=BOUNDS, total=1.5)
+    assert adjusted_rand_score(model.fit_predict(X), frame["outcome"]) > 0.95
+    assert not hasattr(model, "labels_") and len(pickle.dumps(model)) < len(X) * 8
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+    assert clone(model).set_params(n_clusters=2).fit(X).epsilon_total_ == 1
+    assert clone(model).fit(X[1:]).epsilon_total_ > 1.4
+    with pytest.raises(BudgetError):
+        clone(model).fit(X[2:])
+    with pytest.raises(BudgetError, match="confirm"):
+        PrivateQuantumClustering(3, public=True).fit(X)
+
+
+def test_people_can_be_the_unit(frame):
+    settings = {"bounds": BOUNDS, "tune": "labels", "classes": OUTCOMES, "epsilon": 4}
+    model = PrivateQuantumClustering(3, data_name="clinic", **settings)
+    model.fit(frame.iloc[:, :3], frame["outcome"], units=np.arange(3000) // 3)
+    assert model.release_.coreset.weights.sum() == pytest.approx(1000, rel=0.2)
+    assert Ledger().account("clinic").unit is not None
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, "data_name"),
+        ({"data_name": "clinic", "epsilon": None}, "epsilon"),
+        ({"data_name": "clinic", "tune": "labels"}, "classes"),
+        ({"data_name": "clinic", "bounds": BOUNDS[:2]}, "2 entries for 3 columns"),
+    ],
+)
+def test_unsafe_settings_are_refused(frame, settings, message):
+    with pytest.raises(InputError, match=message):
+        PrivateQuantumClustering(3, **settings).fit(frame.iloc[:, :3], frame["outcome"])
+    assert not Ledger().accounts()

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from qiskit.quantum_info import Statevector
+from sklearn.svm import SVC
+
+from qcore import InputError, QuantumKernel
+from qcore.execution.contracts import Backend
+from qcore_backends.statevector import StatevectorBackend
+
+
+class OneCircuitAtATime(Backend):
+    """The least that a backend can be, on Qiskit's simulator and not known to be local."""
+
+    name = "minimal"
+
+    def run(self, batch):
+        bare = batch.circuit.remove_final_measurements(inplace=False)
+        states = (Statevector(bare.assign_parameters(row)) for row in batch.bindings)
+        return [dict(enumerate(state.probabilities())) for state in states]
+
+
+def rows(count, features=8, seed=0):
+    return np.random.default_rng(seed).uniform(-1, 1, (count, features))
+
+
+@pytest.mark.parametrize("encoder", ["angle", "amplitude", "hybrid"])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_kernel_matches_qiskit(encoder, seed):
+    qubits = 8 - seed
+    circuit = {
+        "qubits": qubits,
+        "encoder": encoder,
+        "ansatz": {"layers": 4 - seed % 3},
+        "sharing": ["p4m", "none"][seed % 2],
+        "weights": "uniform",
+    }
+    kernel = QuantumKernel(circuit, seed=seed)
+    X = rows(6, qubits if encoder == "angle" or qubits < 4 else qubits + 1, seed)
+    X[0] = 0
+    states = np.array([Statevector(kernel.state_circuit(x)).data for x in X])
+    expected = np.abs(states.conj() @ states.T) ** 2
+    assert np.abs(kernel(X) - expected).max() < 1e-10
+    assert np.abs(kernel(X[:2], X[1:]) - expected[:2, 1:]).max() < 1e-10
+
+
+def test_a_backend_that_only_runs_circuits_gives_the_same_kernel():
+    circuit, X = {"qubits": 4, "weights": "uniform"}, rows(4, 5)
+    slow = QuantumKernel(circuit, OneCircuitAtATime(), seed=1, public=True)
+    assert np.allclose(slow(X), QuantumKernel(circuit, seed=1)(X), atol=1e-12)
+    assert np.allclose(slow(X[:1], X), QuantumKernel(circuit, seed=1)(X[:1], X), atol=1e-12)
+
+
+def test_a_remote_backend_needs_public_rows():
+    with pytest.raises(InputError, match="not known to be local"):
+        QuantumKernel(backend=OneCircuitAtATime())
+
+
+@pytest.mark.parametrize("shortcut", [True, False])
+def test_shots_scatter_as_their_errors_say(shortcut, monkeypatch):
+    if not shortcut:
+        monkeypatch.setattr(StatevectorBackend, "pair_route", lambda *_: None)
+    circuit, X = {"qubits": 3}, rows(40, 3) / 2
+    estimate = QuantumKernel(circuit, shots=2000, seed=0).estimate(X)
+    pairs = np.triu_indices(40, 1)
+    exact = QuantumKernel(circuit)(X)[pairs]
+    spread = np.sqrt(exact * (1 - exact) / 2000)
+    scores = (estimate.values[pairs] - exact) / spread
+    assert abs(scores.mean()) < 0.15 and 0.9 < scores.std() < 1.1
+    assert np.median(estimate.errors[pairs] / spread) == pytest.approx(1, abs=0.02)
+    assert np.array_equal(estimate.values, estimate.values.T)
+    assert estimate.shots_used == 2000 * 780
+
+
+def test_only_a_seed_repeats_the_shots():
+    X, seeded, unseeded = rows(5), QuantumKernel(shots=100, seed=3), QuantumKernel(shots=100)
+    assert np.array_equal(seeded(X), seeded(X))
+    assert not np.array_equal(unseeded(X), unseeded(X))
+
+
+def test_it_drops_into_a_support_vector_machine():
+    X = rows(300, 2)
+    inside = np.linalg.norm(X, axis=1) < 0.75
+    model = SVC(kernel=QuantumKernel({"qubits": 4}), C=100).fit(X[:200], inside[:200])
+    assert model.score(X[200:], inside[200:]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ([[0.0, 1.5]], r"X\[0, 1\] is 1.5"),
+        ([[np.nan]], "nan"),
+        ([0.1, 0.2], "rows and columns"),
+        ([["a"]], "real numbers"),
+        (np.zeros((2, 20)), "1 to 19 features"),
+        (np.zeros((2_000_000, 1)), "GB of memory"),
+    ],
+)
+def test_bad_rows_are_named(X, message):
+    with pytest.raises(InputError, match=message):
+        QuantumKernel()(X)

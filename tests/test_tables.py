@@ -1,0 +1,140 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qcore import InputError
+from qcore.data.cells import parse_numbers
+from qcore.data.contracts import Notation
+from qcore.runs.dataset import Dataset
+from qcore.spec.data import DataSpec
+from qcore.spec.validation import validate
+
+CLEAN = "age,sex,dose\n31,f,0.5\n1200,m,\n47,m,2.25\n"
+COLUMNS = {"age": [0, 2000], "sex": ["f", "m"], "dose": [0, 5]}
+EXPECTED = {"age": [31, 1200, 47], "sex": [0, 1, 1], "dose": [0.5, np.nan, 2.25]}
+
+
+def read(content, name="table.csv", **data):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return Dataset(validate(DataSpec, {"path": name, "columns": COLUMNS, **data})).records
+
+
+def values(records):
+    return {n: np.concatenate([c.values[n] for c in records]) for n in records.schema.columns}
+
+
+@pytest.mark.parametrize(
+    ("content", "data"),
+    [
+        (CLEAN, {}),
+        (CLEAN.replace("\n", "\r\n").encode("utf-8-sig"), {}),
+        (CLEAN.replace("\n", "\r").rstrip(), {}),
+        (CLEAN.replace(",", "\t"), {}),
+        (CLEAN.replace(",", ";").replace(".", ","), {}),
+        (CLEAN.replace(",", " , ").upper(), {}),
+        (CLEAN.replace("\n", ",\n"), {}),
+        ("\n\n" + CLEAN.replace("\n", "\n,,\n \n\n"), {}),
+        (CLEAN.replace(",\n", ",NA\n"), {}),
+        ("sex,dose,age\nf,.5,+31\nm,?,1.2e3\nm,2.250,47.\n", {}),
+        (CLEAN.replace("1200", '"1,200"'), {"format": {"decimal": "."}}),
+        (CLEAN.encode("utf-16"), {"format": {"encoding": "utf-16"}}),
+        ("Ward export\n" + CLEAN, {"format": {"skip_rows": 1}}),
+        (CLEAN.partition("\n")[2], {"format": {"names": list(COLUMNS)}}),
+        (gzip.compress(CLEAN.encode()), {"name": "table.csv.gz"}),
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(content, data):
+    records = read(content, **data)
+    np.testing.assert_equal(values(records), EXPECTED)
+    assert not records.warnings and records.fingerprint == read(CLEAN).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("age,sex,dose\n", "no rows"),
+        (CLEAN + "1,f\n", "row 5: 2 cells where 3"),
+        (CLEAN.replace("0.5", '"0.5'), "quote before"),
+        (CLEAN.replace("1200", '"1,200"'), "column 'age': '1,200' could mean 1200 or 1.2"),
+        (CLEAN.encode("utf-16"), "encoding"),
+        (CLEAN.replace("f", "é").encode("cp1252"), "encoding"),
+        (CLEAN.partition("\n")[2], "may be a record"),
+        ("Ward export,,\n" + CLEAN, "skip_rows"),
+        ("Ward export\n" + CLEAN, "skip_rows"),
+        (CLEAN.replace("dose", "dose,Age"), "2 columns called 'age'"),
+        (CLEAN.replace(",m,", ",male,"), "most cells of column 'sex', such as 'male'"),
+    ],
+)
+def test_a_file_that_cannot_be_read_safely_says_why(content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_bad_cells_are_missing_or_clipped_and_reported():
+    records = read(CLEAN + "old,x,inf\n-5,f,1e999\n")
+    (chunk,) = records
+    features = records.schema.encode(chunk.values)
+    assert np.isnan(features[3, :3]).all() and features[3, 3] == features[4, 3] == 1
+    assert features[4, 0] == -1 and len(records.warnings) == 2 and "'old'" in records.warnings[0]
+
+
+def test_only_public_data_has_its_bounds_and_categories_read():
+    schema = read(CLEAN, columns={}, public=True).schema
+    assert schema.columns["age"].bounds == (31, 1200)
+    assert schema.columns["sex"].categories == ("f", "m")
+    assert read(CLEAN, columns={}, ignore="sex").schema.columns["age"].bounds is None
+    with pytest.raises(InputError, match="List its categories"):
+        read(CLEAN, columns={})
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.text("0123456789.,-+eE infa?\u0663", max_size=7), min_size=1, max_size=6),
+    st.sampled_from(".,"),
+)
+def test_no_cell_changes_how_another_is_read(cells, mark):
+    def parse(some):
+        return parse_numbers(pa.array(some, pa.string()), Notation(mark, stated=True)).values
+
+    np.testing.assert_equal(parse(cells), np.concatenate([parse([cell]) for cell in cells]))
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(st.floats(allow_nan=False))
+def test_numbers_survive_either_decimal_mark(number):
+    for mark in ".,":
+        cells = pa.array([repr(number).replace(".", mark)])
+        assert parse_numbers(cells, Notation(mark)).values[0] == number
+
+
+def test_nsl_kdd_maps_attacks_to_classes_and_leaves_out_the_difficulty():
+    numbers = ",".join(["0"] * 37)
+    attacks = ["normal", "neptune", "mscan", "spy", "rootkit"]
+    text = "".join(f"9,udp,IRC,S0,{numbers},{attack},21\n" for attack in attacks)
+    records = read(text, "KDDTest+.txt", format="nsl_kdd", columns={})
+    assert next(iter(records)).labels.tolist() == [0, 1, 2, 3, 4]
+    assert len(records.schema.columns) == 41 and not records.warnings
+
+
+def test_the_published_nsl_kdd_file(nsl_kdd_file):
+    records = Dataset(validate(DataSpec, {"path": nsl_kdd_file, "format": "nsl_kdd"})).records
+    labels = np.concatenate([chunk.labels for chunk in records])
+    assert np.bincount(labels).tolist() == [67_343, 45_927, 11_656, 995, 52]
+    assert not records.warnings
+
+
+def test_the_clinical_cohort_is_seeded_correlated_and_has_gaps():
+    def cohort(seed):
+        return Dataset(validate(DataSpec, {"generator": {"name": "clinical_cohort", "seed": seed}}))
+
+    matrix = np.array(list(values(cohort(0).records).values())).T
+    assert matrix.shape == (10_000, 50) and 0.03 < np.isnan(matrix).mean() < 0.07
+    assert np.abs(np.corrcoef(np.nan_to_num(matrix).T)).mean() > 0.2
+    marks = [cohort(seed).records.fingerprint for seed in (0, 0, 1)]
+    assert marks[0] == marks[1] != marks[2]
