@@ -1,0 +1,25 @@
+import re
+from pathlib import Path
+
+from samples import write_table
+
+import qcore
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def test_the_python_page_runs():
+    names = {}
+    exec("\n".join(blocks("docs/python.md", "python")), names)
+    assert names["result"].rows[0]["accuracy"] > 0.9 and names["model"].n_clusters_ == 3
+
+
+def test_the_readmes_job_runs():
+    rows = [[n, 20 + 30 * (n % 3) + n % 7, "fm"[n % 3 % 2], "home"] for n in range(3000)]
+    write_table([["visit_id", "age", "sex", "outcome"], *rows])
+    Path("visits.yaml").write_text(blocks("README.md", "yaml")[0])
+    assert qcore.run("visits.yaml", "results").rows[0]["clusters"] == 3
