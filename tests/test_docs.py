@@ -1,9 +1,8 @@
 import re
 from pathlib import Path
 
-from samples import write_table
-
 import qcore
+from samples import write_table
 
 ROOT = Path(__file__).parents[1]
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qcore import InputError
-from qcore.data.cells import parse_numbers
+from qcore.data.cells import Tally, parse_numbers
 from qcore.data.contracts import Notation
 from qcore.runs.dataset import Dataset
 from qcore.spec.data import DataSpec
@@ -41,7 +41,9 @@ def values(records):
         ("\n\n" + CLEAN.replace("\n", "\n,,\n \n\n"), {}),
         (CLEAN.replace(",\n", ",NA\n"), {}),
         ("sex,dose,age\nf,.5,+31\nm,?,1.2e3\nm,2.250,47.\n", {}),
-        (CLEAN.replace("1200", '"1,200"'), {"format": {"decimal": "."}}),
+        (CLEAN.replace("1200", '"1,200"'), {}),
+        (CLEAN.replace(",", ";").replace("2.25", "2.250"), {}),
+        ("age;sex;dose\n31;f;0,5\n1.200;m;\n47;m;2,250\n", {"format": {"decimal": ","}}),
         (CLEAN.encode("utf-16"), {"format": {"encoding": "utf-16"}}),
         ("Ward export\n" + CLEAN, {"format": {"skip_rows": 1}}),
         (CLEAN.partition("\n")[2], {"format": {"names": list(COLUMNS)}}),
@@ -61,7 +63,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(content, data):
         ("age,sex,dose\n", "no rows"),
         (CLEAN + "1,f\n", "row 5: 2 cells where 3"),
         (CLEAN.replace("0.5", '"0.5'), "quote before"),
-        (CLEAN.replace("1200", '"1,200"'), "column 'age': '1,200' could mean 1200 or 1.2"),
+        ('age,sex,dose\n"1,200",m,1\n', "column 'age': '1,200' could have a decimal mark"),
+        ("age;sex;dose\n1.200;m;0,5\n3;m;0.5\n", "column 'age': '1.200' could have"),
         (CLEAN.encode("utf-16"), "encoding"),
         (CLEAN.replace("f", "é").encode("cp1252"), "encoding"),
         (CLEAN.partition("\n")[2], "may be a record"),
@@ -100,7 +103,7 @@ def test_only_public_data_has_its_bounds_and_categories_read():
 )
 def test_no_cell_changes_how_another_is_read(cells, mark):
     def parse(some):
-        return parse_numbers(pa.array(some, pa.string()), Notation(mark, stated=True)).values
+        return parse_numbers(pa.array(some, pa.string()), Notation(mark, stated=True), Tally())
 
     np.testing.assert_equal(parse(cells), np.concatenate([parse([cell]) for cell in cells]))
 
@@ -110,7 +113,7 @@ def test_no_cell_changes_how_another_is_read(cells, mark):
 def test_numbers_survive_either_decimal_mark(number):
     for mark in ".,":
         cells = pa.array([repr(number).replace(".", mark)])
-        assert parse_numbers(cells, Notation(mark)).values[0] == number
+        assert parse_numbers(cells, Notation(mark), Tally())[0] == number
 
 
 def test_nsl_kdd_maps_attacks_to_classes_and_leaves_out_the_difficulty():
@@ -138,3 +141,8 @@ def test_the_clinical_cohort_is_seeded_correlated_and_has_gaps():
     assert np.abs(np.corrcoef(np.nan_to_num(matrix).T)).mean() > 0.2
     marks = [cohort(seed).records.fingerprint for seed in (0, 0, 1)]
     assert marks[0] == marks[1] != marks[2]
+
+
+def test_an_accountants_negatives():
+    cells = pa.array(["(1,234.5)", "0.75-", "\N{MINUS SIGN}2", "(-1)"])
+    np.testing.assert_equal(parse_numbers(cells, Notation(), Tally()), [-1234.5, -0.75, -2, np.nan])

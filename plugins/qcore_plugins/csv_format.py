@@ -56,7 +56,7 @@ class CsvFormat(DataFormat):
             names.pop()
         if not self.names:
             _check_header(path, names, line=skipped + 1)
-        width = len(names) if self.names else len(_cells(first, delimiter))
+        width = max(len(names), len(_cells(first, delimiter)))
         batches = partial(self._batches, path, names, width, delimiter, skipped + (not self.names))
         if len(names) == 1:
             # It may be a title. The rows below say so more clearly than a missing column would.

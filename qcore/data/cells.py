@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,39 +12,52 @@ import pyarrow.compute as pc
 from qcore.arrays import Floats
 from qcore.data.columns import category_key, name_key
 from qcore.data.contracts import Notation
-from qcore.errors import InputError
 
 MISSING = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
 _EXPONENT = r"([eE][+-]?[0-9]+)?"
+# Numbers that Arrow can convert in bulk, by the table's usual decimal mark.
+_PLAIN = {
+    ".": rf"^-?[0-9]+(\.[0-9]+)?{_EXPONENT}$",
+    ",": rf"^-?[0-9]+(,[0-9]+|\.[0-9]{{1,2}}|\.[0-9]{{4,}})?{_EXPONENT}$",
+}
 
 
-@dataclass(frozen=True)
-class Parsed:
-    """NaN marks missing cells, and the unreadable ones that are treated as missing."""
+@dataclass
+class Tally:
+    """What a column's cells showed. It leads to warnings and refusals, never to another reading.
 
-    values: Floats
+    `marks` are the decimal marks seen where they could be nothing else. `doubtful` is a cell such
+    as 1,234 or 1.234 that has two readings, and was read with a decimal point.
+    """
+
     unreadable: int = 0
     example: str = ""
+    marks: set[str] = field(default_factory=set)
+    doubtful: str = ""
 
 
-def parse_numbers(cells: pa.Array, notation: Notation) -> Parsed:
+def parse_numbers(cells: pa.Array, notation: Notation, tally: Tally) -> Floats:
+    """NaN stands for missing and for unreadable cells."""
     if not pa.types.is_string(cells.type):
-        return Parsed(_floats(pc.cast(cells, pa.float64(), safe=False)))
+        return _floats(pc.cast(cells, pa.float64(), safe=False))
     cells = pc.ascii_trim_whitespace(cells).fill_null("")
-    mark = notation.decimal
-    plain = pc.match_substring_regex(cells, f"^-?[0-9]+([{mark}][0-9]+)?{_EXPONENT}$")
-    dotted = cells if mark == "." else pc.replace_substring(cells, mark, ".")
-    values = _floats(pc.cast(pc.if_else(plain, dotted, None), pa.float64()))
-    if plain.false_count == 0:
-        return Parsed(values)
-    rest = _parse_distinct(cells.filter(pc.invert(plain)), lambda text: _number(text, notation))
-    values[np.isnan(values)] = rest.values
-    return Parsed(values, rest.unreadable, rest.example)
+    plain = pc.match_substring_regex(cells, _PLAIN[notation.decimal])
+    spelled = pc.if_else(plain, cells, None)
+    for mark in {".", notation.decimal}:
+        if pc.any(pc.match_substring(spelled, mark)).as_py():
+            tally.marks.add(mark)
+    if notation.decimal == ",":
+        spelled = pc.replace_substring(spelled, ",", ".")
+    values = _floats(pc.cast(spelled, pa.float64()))
+    if plain.false_count:
+        rest = cells.filter(pc.invert(plain))
+        values[np.isnan(values)] = _parse_distinct(rest, partial(_number, notation, tally), tally)
+    return values
 
 
-def parse_categories(cells: pa.Array, categories: Sequence[str]) -> Parsed:
+def parse_categories(cells: pa.Array, categories: Sequence[str], tally: Tally) -> Floats:
     codes = {category_key(category): code for code, category in enumerate(categories)}
-    return _parse_distinct(as_text(cells), lambda text: codes.get(category_key(text)))
+    return _parse_distinct(as_text(cells), lambda text: codes.get(category_key(text)), tally)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -55,18 +69,21 @@ def _floats(numbers: pa.Array) -> Floats:
     return values
 
 
-def _parse_distinct(cells: pa.Array, parse: Callable[[str], float | None]) -> Parsed:
+def _parse_distinct(cells: pa.Array, parse: Callable[[str], float | None], tally: Tally) -> Floats:
     encoded = cells.dictionary_encode()
     texts, positions = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     values = np.array([parse(text) for text in texts], dtype=np.float64)
     unreadable = [i for i in np.flatnonzero(np.isnan(values)) if name_key(texts[i]) not in MISSING]
-    example = texts[unreadable[0]] if unreadable else ""
-    return Parsed(values[positions], int(np.isin(positions, unreadable).sum()), example)
+    if unreadable:
+        tally.unreadable += int(np.isin(positions, unreadable).sum())
+        tally.example = tally.example or texts[unreadable[0]]
+    by_row: Floats = values[positions]
+    return by_row
 
 
-def _number(text: str, notation: Notation) -> float | None:
-    """A number in any usual spelling. With two readings, the stated decimal mark decides."""
-    spelled = name_key(text).replace("\N{MINUS SIGN}", "-")
+def _number(notation: Notation, tally: Tally, text: str) -> float | None:
+    """A number in any usual spelling, an accountant's negatives included."""
+    spelled = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", name_key(text).replace("\N{MINUS SIGN}", "-"))
     if re.fullmatch(r"[+-]?inf(inity)?", spelled):
         return float(spelled)
     readings = {}
@@ -75,11 +92,11 @@ def _number(text: str, notation: Notation) -> float | None:
         whole = f"([0-9]*|[1-9][0-9]{{0,2}}({separator}[0-9]{{3}})+)"
         if re.fullmatch(f"[+-]?(?=[{mark}]?[0-9]){whole}([{mark}][0-9]*)?{_EXPONENT}", spelled):
             readings[mark] = float(re.sub(separator, "", spelled).replace(mark, "."))
+    if len(readings) == 1:
+        tally.marks |= readings.keys()
     if len(set(readings.values())) < 2:
         return next(iter(readings.values()), None)
     if notation.stated or notation.decimal in spelled:
         return readings[notation.decimal]
-    raise InputError(
-        f"{text!r} could mean {readings['.']:g} or {readings[',']:g}. Say which with "
-        "`data.format: {name: csv, decimal: '.'}` or `decimal: ','`."
-    )
+    tally.doubtful = text
+    return readings["."]

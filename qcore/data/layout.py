@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from qcore.data.cells import MISSING, as_text, parse_numbers
+from qcore.data.cells import MISSING, Tally, as_text, parse_numbers
 from qcore.data.columns import MAX_FEATURES, Column, Schema, category_key, name_key
 from qcore.data.contracts import Table
-from qcore.errors import InputError, located, suggest
+from qcore.errors import InputError, suggest
 
 _MOST_FOUND_CATEGORIES = 500
 
@@ -71,7 +71,7 @@ def _require_features(table: Table, count: int) -> None:
 @dataclass
 class _Seen:
     numbers: int = 0
-    texts: int = 0
+    tally: Tally = field(default_factory=Tally)
     low: float = np.inf
     high: float = -np.inf
     distinct: set[str] = field(default_factory=set)
@@ -91,17 +91,15 @@ def _survey(
                 so_far.distinct |= set(map(category_key, texts)) - MISSING
             if name == label:
                 continue
-            with located(f"{table.origin}, column {name!r}"):
-                parsed = parse_numbers(batch[name], table.notation)
-            finite = parsed.values[np.isfinite(parsed.values)]
+            values = parse_numbers(batch[name], table.notation, so_far.tally)
+            finite = values[np.isfinite(values)]
             so_far.numbers += len(finite)
-            so_far.texts += parsed.unreadable
             so_far.low = finite.min(initial=so_far.low)
             so_far.high = finite.max(initial=so_far.high)
 
     found = {}
     for name, whole in seen.items():
-        if name != label and (name in declared or whole.numbers >= whole.texts):
+        if name != label and (name in declared or whole.numbers >= whole.tally.unreadable):
             scale = declared.get(name, Column()).scale
             found[name] = Column(bounds=_span(whole.low, whole.high), scale=scale)
         elif 0 < len(whole.distinct) <= _MOST_FOUND_CATEGORIES:

@@ -1,7 +1,6 @@
 """A table parsed once, to be read in chunks. Everything here is as private as the records."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from qcore.arrays import Floats, Ints
-from qcore.data.cells import MISSING, Parsed, as_text, parse_categories, parse_numbers
+from qcore.data.cells import MISSING, Tally, as_text, parse_categories, parse_numbers
 from qcore.data.columns import Column, Schema, name_key
 from qcore.data.contracts import Table
 from qcore.data.layout import find_column
 from qcore.data.spool import Spool
-from qcore.errors import InputError, located
+from qcore.errors import InputError
 from qcore.progress import SILENT, Progress
 
 NO_LABEL = NO_UNIT = -1
@@ -63,21 +62,15 @@ def read_records(table: Table, schema: Schema, progress: Progress = SILENT) -> R
     wanted = [*parsed_columns, *filter(None, [schema.unit])]
     spelling = {name: find_column(table, name, role="the schema") for name in wanted}
     digests = {name: hashlib.sha256() for name in sorted(wanted)}
-    unreadable: Counter[str] = Counter()
-    examples: dict[str, str] = {}
+    tallies = {name: Tally() for name in parsed_columns}
     spool, ids, count = Spool(), [], 0
     chunk_rows = _CHUNK_CELLS // schema.width
 
     for batch in progress.track(table.batches(list(spelling.values())), "Reading the data"):
         values = np.full((len(schema.columns) + 1, len(batch)), np.nan)
         for index, (name, column) in enumerate(parsed_columns.items()):
-            with located(f"{table.origin}, column {spelling[name]!r}"):
-                parsed = _parse(batch[spelling[name]], column, table)
-            values[index] = parsed.values
+            values[index] = _parse(batch[spelling[name]], column, table, tallies[name])
             digests[name].update(values[index].tobytes())
-            if parsed.unreadable:
-                unreadable[name] += parsed.unreadable
-                examples.setdefault(name, parsed.example)
         if schema.unit:
             ids.append(_unit_digests(batch[spelling[schema.unit]]))
             digests[schema.unit].update(ids[-1])
@@ -89,14 +82,22 @@ def read_records(table: Table, schema: Schema, progress: Progress = SILENT) -> R
 
     if not count:
         raise InputError(f"{table.origin} has no rows.")
-    for name, bad in unreadable.items():
-        if bad > max(count / 2, 1):
-            raise _misdeclared(table, spelling[name], parsed_columns[name], examples[name])
-    warnings = [
-        f"Column {spelling[name]!r}: {bad:,} unreadable or undeclared cells, such as "
-        f"{examples[name][:40]!r}, were treated as missing."
-        for name, bad in unreadable.items()
-    ]
+    marks = {mark for tally in tallies.values() for mark in tally.marks}
+    warnings = []
+    for name, tally in tallies.items():
+        if tally.unreadable > max(count / 2, 1):
+            raise _misdeclared(table, spelling[name], parsed_columns[name], tally.example)
+        if tally.doubtful and marks != {"."}:
+            raise InputError(
+                f"{table.origin}, column {spelling[name]!r}: {tally.doubtful!r} could have a decimal "
+                "mark or a thousands separator. Give the mark: `data.format: {decimal: '.'}` or "
+                "`{decimal: ','}`."
+            )
+        if tally.unreadable:
+            warnings.append(
+                f"Column {spelling[name]!r}: {tally.unreadable:,} unreadable or undeclared cells, "
+                f"such as {tally.example[:40]!r}, were treated as missing."
+            )
     units = _number_units(b"".join(ids)) if schema.unit else None
     if units is not None and (nameless := int((units == NO_UNIT).sum())):
         warnings.append(f"{nameless:,} rows have no {schema.unit!r} and are not in the release.")
@@ -106,10 +107,10 @@ def read_records(table: Table, schema: Schema, progress: Progress = SILENT) -> R
     return Records(schema, count, units, fingerprint, of_features, warnings, spool)
 
 
-def _parse(cells: pa.Array, column: Column, table: Table) -> Parsed:
+def _parse(cells: pa.Array, column: Column, table: Table, tally: Tally) -> Floats:
     if column.categories:
-        return parse_categories(cells, column.categories)
-    return parse_numbers(cells, table.notation)
+        return parse_categories(cells, column.categories, tally)
+    return parse_numbers(cells, table.notation, tally)
 
 
 def _misdeclared(table: Table, name: str, column: Column, example: str) -> InputError:

@@ -3,8 +3,10 @@
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
+from unicodedata import normalize
 
 from pydantic import (
+    AfterValidator,
     Field,
     PositiveInt,
     StringConstraints,
@@ -19,7 +21,11 @@ from qcore.parts import Settings, problem
 from qcore.registry import installed
 from qcore.spec.part_fields import AS_WRITTEN, named
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1),
+    AfterValidator(lambda name: normalize("NFC", name)),
+]
 _LABELLED_HOLDOUT = 0.2
 
 

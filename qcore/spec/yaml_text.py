@@ -129,5 +129,7 @@ def _describe(error: yaml.MarkedYAMLError, origin: str) -> str:
     if error.context and error.context_mark:
         message += f", {error.context} that starts on line {error.context_mark.line + 1}"
     if type(error) is not yaml.MarkedYAMLError:
-        message += ". Check the indentation, brackets and quotes, and put a space after each colon"
+        message += (
+            ". Check the indentation, brackets and quotes, and put a plain space after each colon"
+        )
     return f"{message}."
