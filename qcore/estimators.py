@@ -1,5 +1,6 @@
 """scikit-learn estimators over the same code, and the same ledger, as job files."""
 
+import secrets
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -20,7 +21,7 @@ from qcore.runs.saved_model import SavedModel
 from qcore.spec.job import Job
 from qcore.spec.validation import validate
 
-_LABEL, _UNIT = "(label)", "(unit)"
+_LABEL = "(label)"
 
 
 class _Arrays(Generator):
@@ -34,9 +35,10 @@ class _Arrays(Generator):
 class PrivateQuantumClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Quantum-kernel clustering of a differentially private coreset.
 
-    Private data needs `data_name`, the ledger's key. Fitting the same rows again is free, and
-    fitting other rows is charged to that name. The fitted estimator then keeps only released
-    values, so it has no `labels_`: call `predict`.
+    Private data needs `data_name`, the ledger's key. Fitting again reuses the stored release, and
+    stops if the rows have changed. To pay for a new one, give another `data_version`, or set
+    `fresh_release` to pay for every fit. A private fit keeps only released values, so it has no
+    `labels_`: call `predict`.
 
     `bounds` is one (low, high) for all columns, a declaration for each, or a dict by column name,
     written as in a job's `data.columns`. Open bounds are estimated privately. `y` is read only
@@ -51,8 +53,12 @@ class PrivateQuantumClustering(ClusterMixin, BaseEstimator):  # type: ignore[mis
         delta: float = 1e-5,
         total: float | None = None,
         data_name: str | None = None,
+        data_version: str | None = None,
+        fresh_release: bool = False,
         public: bool = False,
         confirm_data: bool = False,
+        reuse_release: bool = False,
+        unit: str = "person",
         bounds: Any = None,
         classes: Sequence[Any] | None = None,
         max_points: int = 64,
@@ -70,8 +76,12 @@ class PrivateQuantumClustering(ClusterMixin, BaseEstimator):  # type: ignore[mis
         self.delta = delta
         self.total = total
         self.data_name = data_name
+        self.data_version = data_version
+        self.fresh_release = fresh_release
         self.public = public
         self.confirm_data = confirm_data
+        self.reuse_release = reuse_release
+        self.unit = unit
         self.bounds = bounds
         self.classes = classes
         self.max_points = max_points
@@ -89,10 +99,7 @@ class PrivateQuantumClustering(ClusterMixin, BaseEstimator):  # type: ignore[mis
         job, datasets = self._job(columns_of(X), y, units), Datasets()
         dataset = datasets[job.data]
         cluster_task.check(job, dataset)
-        # Other rows are another version of the data. The mark stays in the ledger.
-        data = job.data.model_copy(update={"version": dataset.records.fingerprint[:16]})
-        job = job.model_copy(update={"data": data})
-        custodian = Custodian(datasets, Consent(confirm_data=self.confirm_data))
+        custodian = Custodian(datasets, Consent(self.confirm_data, self.reuse_release))
         custodian.admit([job])
         custodian.charge([job])
         release = custodian.release(job).release
@@ -105,9 +112,11 @@ class PrivateQuantumClustering(ClusterMixin, BaseEstimator):  # type: ignore[mis
         self.n_features_in_ = len(release.schema.columns)
         self.n_clusters_ = int(model.grouping.labels.max()) + 1
         self.epsilon_ = self.epsilon_total_ = release.epsilon
+        self.unit_ = self.total_unit_ = release.schema.unit or "row"
         if job.uses_ledger:
             account = custodian.ledger.require_account(str(job.data.name))
             self.epsilon_total_ = account.spent(release.delta)
+            self.total_unit_ = account.unit or "row"
         self.__dict__.pop("labels_", None)
         if job.data.public:
             self.labels_ = self.predict(X)
@@ -135,16 +144,20 @@ class PrivateQuantumClustering(ClusterMixin, BaseEstimator):  # type: ignore[mis
             if self.classes is not None:
                 declared[_LABEL] = {"categories": np.asarray(self.classes).tolist()}
         if units is not None:
-            columns[_UNIT] = units
+            if self.unit in columns:
+                raise InputError(f"X has a column {self.unit!r}. Drop it, or name another `unit`.")
+            columns[self.unit] = units
         arrays = _Arrays()
         arrays._table = table_of(columns, origin="X")
         data = {
             "generator": arrays,
             "name": self.data_name,
+            # Never from the rows: whether two fits share their noise would then reveal them.
+            "version": secrets.token_hex(8) if self.fresh_release else self.data_version,
             "public": self.public,
             "columns": declared,
             "label": _LABEL if _LABEL in columns else None,
-            "unit": _UNIT if _UNIT in columns else None,
+            "unit": None if units is None else self.unit,
             "holdout": 0.0,
         }
         privacy = {"epsilon": self.epsilon, "delta": self.delta, "total": self.total}

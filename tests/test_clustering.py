@@ -95,7 +95,7 @@ def test_labels_steer_the_projection_to_what_geometry_alone_misses():
 def test_too_few_cells_give_fewer_clusters_and_say_so():
     write_table(visits(12))
     (row,) = qcore.run(visits_job({"public": True}), "out").rows
-    assert row["clusters"] < 3 and "fewer than the 3 asked for" in row["notes"]
+    assert row["clusters"] < 3 and "fewer clusters than the 3 asked for" in row["notes"]
 
 
 @pytest.mark.parametrize("method", ["spectral", "kernel_kmeans"])
@@ -120,3 +120,15 @@ def test_nsl_kdd_beats_the_papers_figure_at_a_true_epsilon(nsl_kdd_file):
     ]
     guided, free = qcore.run(JOBS / "nsl_kdd.yaml", "out", overrides=overrides).rows
     assert guided["accuracy"] > 0.88 and free["accuracy"] > 0.7 and free["nmi"] > 0.5
+
+
+def test_a_model_of_a_headerless_file_takes_just_the_features():
+    header, *rows = visits()
+    write_table(rows)
+    qcore.run(visits_job({"format": {"names": header}}), "out")
+    model, features = qcore.load_model("out"), [row[:3] for row in rows[:9]]
+    expected = model.predict("visits.csv")[:9].tolist()
+    for table in (features, [header[:3], *features], [header, *rows[:9]]):
+        assert model.predict(write_table(table, "new.csv")).tolist() == expected
+    with pytest.warns(UserWarning, match="'old'"):
+        model.predict([["old", 120, 37]])

@@ -33,9 +33,11 @@ def test_private_fits_are_charged_once_and_keep_only_released_values(frame):
     assert not hasattr(model, "labels_") and len(pickle.dumps(model)) < len(X) * 8
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
     assert clone(model).set_params(n_clusters=2).fit(X).epsilon_total_ == 1
-    assert clone(model).fit(X[1:]).epsilon_total_ > 1.4
-    with pytest.raises(BudgetError):
-        clone(model).fit(X[2:])
+    with pytest.raises(BudgetError, match="has changed"):
+        clone(model).fit(X[1:])
+    assert clone(model).set_params(data_version="2").fit(X[1:]).epsilon_total_ > 1.4
+    with pytest.raises(BudgetError, match="raise the total"):
+        clone(model).set_params(fresh_release=True).fit(X)
     with pytest.raises(BudgetError, match="confirm"):
         PrivateQuantumClustering(3, public=True).fit(X)
 
@@ -45,7 +47,7 @@ def test_people_can_be_the_unit(frame):
     model = PrivateQuantumClustering(3, data_name="clinic", **settings)
     model.fit(frame.iloc[:, :3], frame["outcome"], units=np.arange(3000) // 3)
     assert model.release_.coreset.weights.sum() == pytest.approx(1000, rel=0.2)
-    assert Ledger().account("clinic").unit is not None
+    assert Ledger().account("clinic").unit == model.unit_ == "person"
 
 
 @pytest.mark.parametrize(

@@ -152,3 +152,23 @@ def test_two_processes_cannot_overspend(versions, statuses):
     assert sorted(racer.wait(timeout=120) for racer in racers) == statuses
     assert len(list(Path().glob("ready-*"))) == 2 and spent() == 1
     assert len({release(folder) for folder in Path().glob("out-*")}) == 1
+
+
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [
+        ({"data.public": [True, False]}, "calls it public"),
+        ({"data.name": ["clinic", "other"]}, "new budget"),
+        ({"data.format.decimal": [".", ","]}, "different files or formats"),
+    ],
+)
+def test_a_sweep_cannot_contradict_itself_about_the_data(sweep, message):
+    with pytest.raises(qcore.InputError, match=message):
+        qcore.run(visits_job(sweep=sweep), "out")
+    assert not Ledger().accounts() and not Path("out").exists()
+
+
+def test_a_jobs_own_total_holds_at_its_own_delta():
+    qcore.run(visits_job(privacy={"epsilon": 1, "delta": 0.01, "total": 2}), "first")
+    with pytest.raises(BudgetError, match="its own"):
+        qcore.run(visits_job(privacy={"epsilon": 1, "delta": 1e-9, "total": 1.5}), "second")

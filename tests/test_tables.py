@@ -2,6 +2,7 @@ import gzip
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -9,10 +10,12 @@ from hypothesis import strategies as st
 
 from qcore import InputError
 from qcore.data.cells import Tally, parse_numbers
+from qcore.data.columns import Column, Schema
 from qcore.data.contracts import Notation
 from qcore.runs.dataset import Dataset
 from qcore.spec.data import DataSpec
 from qcore.spec.validation import validate
+from samples import records_of
 
 CLEAN = "age,sex,dose\n31,f,0.5\n1200,m,\n47,m,2.25\n"
 COLUMNS = {"age": [0, 2000], "sex": ["f", "m"], "dose": [0, 5]}
@@ -47,13 +50,16 @@ def values(records):
         (CLEAN.encode("utf-16"), {"format": {"encoding": "utf-16"}}),
         ("Ward export\n" + CLEAN, {"format": {"skip_rows": 1}}),
         (CLEAN.partition("\n")[2], {"format": {"names": list(COLUMNS)}}),
+        (CLEAN, {"format": {"names": list(COLUMNS)}}),
+        ('age,sex,dose,note\n31,f,0.5,"two\nlines"\n1200,m,,\n47,m,2.25,\n', {"ignore": "note"}),
         (gzip.compress(CLEAN.encode()), {"name": "table.csv.gz"}),
     ],
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(content, data):
     records = read(content, **data)
     np.testing.assert_equal(values(records), EXPECTED)
-    assert not records.warnings and records.fingerprint == read(CLEAN).fingerprint
+    assert all("blank" in warning for warning in records.warnings)
+    assert records.fingerprint == read(CLEAN).fingerprint
 
 
 @pytest.mark.parametrize(
@@ -62,16 +68,18 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(content, data):
         ("", "is empty"),
         ("age,sex,dose\n", "no rows"),
         (CLEAN + "1,f\n", "row 5: 2 cells where 3"),
-        (CLEAN.replace("0.5", '"0.5'), "quote before"),
-        ('age,sex,dose\n"1,200",m,1\n', "column 'age': '1,200' could have a decimal mark"),
-        ("age;sex;dose\n1.200;m;0,5\n3;m;0.5\n", "column 'age': '1.200' could have"),
+        (CLEAN.replace("0.5", '"0.5'), "not to be closed"),
+        ('age,sex,dose\n9,"oops,9\n1,"f",2\n', "not to be closed"),
+        (CLEAN.replace("31", "3100").replace("1200", "9000").replace("47", "4700"), "same units"),
+        ('age,sex,dose\n"1,200",m,1\n"1,100",m,1\n', "'age': '1,100' and '1,200' could hold"),
+        ("age;sex;dose\n1.200;m;0,5\n1.100;m;0.5\n", "'age': '1.100' and '1.200' could hold"),
         (CLEAN.encode("utf-16"), "encoding"),
         (CLEAN.replace("f", "é").encode("cp1252"), "encoding"),
         (CLEAN.partition("\n")[2], "may be a record"),
         ("Ward export,,\n" + CLEAN, "skip_rows"),
         ("Ward export\n" + CLEAN, "skip_rows"),
         (CLEAN.replace("dose", "dose,Age"), "2 columns called 'age'"),
-        (CLEAN.replace(",m,", ",male,"), "most cells of column 'sex', such as 'male'"),
+        (CLEAN.replace(",m,", ",male,"), "column 'sex': most cells, such as 'male'"),
     ],
 )
 def test_a_file_that_cannot_be_read_safely_says_why(content, message):
@@ -84,7 +92,7 @@ def test_bad_cells_are_missing_or_clipped_and_reported():
     (chunk,) = records
     features = records.schema.encode(chunk.values)
     assert np.isnan(features[3, :3]).all() and features[3, 3] == features[4, 3] == 1
-    assert features[4, 0] == -1 and len(records.warnings) == 2 and "'old'" in records.warnings[0]
+    assert features[4, 0] == -1 and len(records.warnings) == 4 and "'old'" in records.warnings[0]
 
 
 def test_only_public_data_has_its_bounds_and_categories_read():
@@ -92,7 +100,7 @@ def test_only_public_data_has_its_bounds_and_categories_read():
     assert schema.columns["age"].bounds == (31, 1200)
     assert schema.columns["sex"].categories == ("f", "m")
     assert read(CLEAN, columns={}, ignore="sex").schema.columns["age"].bounds is None
-    with pytest.raises(InputError, match="List its categories"):
+    with pytest.raises(InputError, match="declare the column"):
         read(CLEAN, columns={})
 
 
@@ -146,3 +154,26 @@ def test_the_clinical_cohort_is_seeded_correlated_and_has_gaps():
 def test_an_accountants_negatives():
     cells = pa.array(["(1,234.5)", "0.75-", "\N{MINUS SIGN}2", "(-1)"])
     np.testing.assert_equal(parse_numbers(cells, Notation(), Tally()), [-1234.5, -0.75, -2, np.nan])
+
+
+def test_a_first_record_does_not_choose_the_delimiter():
+    headerless = {"format": {"names": ["age", "note"]}, "columns": {}, "ignore": "note"}
+    with pytest.raises(InputError, match="delimiter"):
+        read("1;x\n" + "7,5;x\n" * 3, **headerless)
+
+
+def test_one_doubtful_number_is_a_warning():
+    assert "'1,200' was read" in read('age,sex,dose\n"1,200",m,1\n3,f,1\n').warnings[0]
+
+
+def test_a_missing_cell_in_memory_does_not_round_the_others():
+    codes = [10**17, 10**17 + 1, None]
+    column = Column(categories=tuple(map(str, codes[:2])))
+    for cells in (codes, [*codes[:2], np.nan], pd.Series(codes, dtype="Int64")):
+        records = records_of(
+            {"code": cells, "id": cells}, Schema(columns={"code": column}, unit="id")
+        )
+        np.testing.assert_equal(values(records)["code"], [0, 1, np.nan])
+        assert sorted(records.units) == [-1, 1, 2]
+    long_code = Schema(columns={"code": Column(categories=("12345678901",))})
+    assert values(records_of({"code": np.array([12345678901.0])}, long_code))["code"] == 0

@@ -11,10 +11,11 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeInt, field_validator
 
+from qcore.data.columns import name_key
 from qcore.data.contracts import DataFormat, Notation, Table
 from qcore.errors import InputError
 from qcore.parts import problem
@@ -25,6 +26,13 @@ if TYPE_CHECKING:
 _DELIMITERS = ",;\t|"
 _BLOCK_BYTES = 4 * 2**20
 _TITLE_HINT = "If lines stand above the header, skip them: `data.format: {skip_rows: 1}`."
+
+
+class _Shape(NamedTuple):
+    names: list[str]
+    width: int
+    delimiter: str
+    skipped_lines: int
 
 
 class CsvFormat(DataFormat):
@@ -38,6 +46,7 @@ class CsvFormat(DataFormat):
     encoding: str = "utf-8"
     skip_rows: NonNegativeInt = 0
     names: tuple[str, ...] | None = None
+    multiline: bool = False
 
     @field_validator("encoding")
     @classmethod
@@ -49,20 +58,39 @@ class CsvFormat(DataFormat):
 
     def open(self, path: Path) -> Table:
         skipped, first = self._first_line(path)
-        delimiter = self.delimiter or max(_DELIMITERS, key=lambda d: len(_cells(first, d)))
-        names = list(self.names or (cell.strip() for cell in _cells(first, delimiter)))
+        delimiter = self._delimiter(path, first)
+        cells = [cell.strip() for cell in _cells(first, delimiter)]
+        header = list(cells)
         # A delimiter at the end of every line makes columns with no name and nothing in them.
-        while names and not names[-1]:
-            names.pop()
+        while header and not header[-1]:
+            header.pop()
+        remaining = map(name_key, self.names or ())
+        repeats_names = all(name_key(cell) in remaining for cell in header)
+        has_header = not self.names or repeats_names
+        names = header if has_header else list(self.names or ())
         if not self.names:
             _check_header(path, names, line=skipped + 1)
-        width = max(len(names), len(_cells(first, delimiter)))
-        batches = partial(self._batches, path, names, width, delimiter, skipped + (not self.names))
+        shape = _Shape(names, max(len(names), len(cells)), delimiter, skipped + has_header)
+        warnings: set[str] = set()
+        batches = partial(self._batches, path, shape, warnings)
         if len(names) == 1:
             # It may be a title. The rows below say so more clearly than a missing column would.
             next(batches(names), None)
         decimal = self.decimal or ("," if delimiter == ";" else ".")
-        return Table(str(path), names, batches, Notation(decimal, stated=bool(self.decimal)))
+        notation = Notation(decimal, stated=bool(self.decimal))
+        return Table(str(path), names, batches, notation, warnings)
+
+    def open_unlabelled(self, path: Path, features: list[str]) -> Table:
+        _, first = self._first_line(path)
+        if self.names and len(_cells(first, self._delimiter(path, first))) == len(features):
+            return self.model_copy(update={"names": tuple(features)}).open(path)
+        return self.open(path)
+
+    def _delimiter(self, path: Path, first_line: str) -> str:
+        if self.names:
+            # The first line may be a private record, which must not decide how others are read.
+            return self.delimiter or ("\t" if ".tsv" in path.name.lower() else ",")
+        return self.delimiter or max(_DELIMITERS, key=lambda d: len(_cells(first_line, d)))
 
     def _first_line(self, path: Path) -> tuple[int, str]:
         """The first line with anything in it, and how many lines come before it."""
@@ -75,11 +103,12 @@ class CsvFormat(DataFormat):
         raise InputError(f"{path} is empty.")
 
     def _batches(
-        self, path: Path, names: list[str], width: int, delimiter: str, skip: int, wanted: list[str]
+        self, path: Path, shape: _Shape, warnings: set[str], wanted: list[str]
     ) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
         import pyarrow.csv
 
+        names, width, delimiter, skip = shape
         ragged: list[pa.csv.InvalidRow] = []
 
         def on_ragged(row: pa.csv.InvalidRow) -> str:
@@ -105,11 +134,14 @@ class CsvFormat(DataFormat):
                     ),
                     pa.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
                 ):
-                    _check_quotes(path, batch, delimiter)
+                    if not self.multiline:
+                        _check_quotes(path, batch, delimiter)
                     nameless = batch.select(positions[len(names) :])
                     if nameless.num_columns and len(_without_blank_rows(nameless)):
                         raise _nameless_column(path, len(names) + 1)
                     chosen = _without_blank_rows(batch).select([names.index(n) for n in wanted])
+                    if len(chosen) < len(batch):
+                        warnings.add("Rows with only blank cells were skipped, and get no output.")
                     yield chosen.rename_columns(wanted)
             except pa.ArrowInvalid:
                 if not ragged:
@@ -117,7 +149,7 @@ class CsvFormat(DataFormat):
                 raise InputError(
                     f"{path}, row {ragged[0].number}: {ragged[0].actual_columns} cells where "
                     f"{width} were expected. Mend the row, quoting any cell that holds "
-                    f"{delimiter!r}. {_TITLE_HINT}"
+                    f"{delimiter!r}, or give the right `delimiter`. {_TITLE_HINT}"
                 ) from None
 
 
@@ -156,20 +188,22 @@ def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _check_quotes(path: Path, batch: pa.RecordBatch, delimiter: str) -> None:
-    """An unclosed quote can swallow whole rows and still leave the right number of cells."""
+    """An unclosed quote can swallow whole rows and still leave the right number of cells.
+
+    A swallowed row is a later line of the same record with a full row's delimiters.
+    """
     import pyarrow.compute as pc
 
-    for column in batch.columns:
-        if not re.search(rb"[\r\n]", column.buffers()[2] or b""):
-            continue
-        for cell in column.filter(pc.match_substring_regex(column, r"[\r\n]")).to_pylist():
-            if batch.num_columns - 1 <= cell.count(delimiter) and any(
-                line.count(delimiter) == batch.num_columns - 1 for line in cell.splitlines()[1:]
-            ):
-                raise InputError(
-                    f"{path}: the quote before {cell[:40]!r} is not closed, and takes in the "
-                    "rows after it. Close or remove it."
-                )
+    if not any(re.search(rb"[\r\n]", column.buffers()[2] or b"") for column in batch.columns):
+        return
+    rows = pc.binary_join_element_wise(*batch.columns, delimiter)
+    for row in rows.filter(pc.match_substring_regex(rows, r"[\r\n]")).to_pylist():
+        first, *later = re.split(r"[\r\n]+", row)
+        if any(line.count(delimiter) >= batch.num_columns - 1 for line in later):
+            raise InputError(
+                f"{path}: a quote in the row {first[:60]!r} seems not to be closed, and takes in "
+                "the next row. Mend it or, if the cell really spans lines, set `multiline: true`."
+            )
 
 
 @contextmanager

@@ -31,8 +31,8 @@ _FIELDS: dict[str, str | float] = {
     "protocol_type": "tcp udp icmp",
     "service": _SERVICES,
     "flag": _FLAGS,
-    "src_bytes": 1e9,
-    "dst_bytes": 1e9,
+    "src_bytes": 1e10,
+    "dst_bytes": 1e10,
     "land": 1,
     "wrong_fragment": 3,
     "urgent": 3,
@@ -69,7 +69,7 @@ _FIELDS: dict[str, str | float] = {
     "dst_host_rerror_rate": 1,
     "dst_host_srv_rerror_rate": 1,
 }
-_UNLIMITED = {100, 1e4, 1e5, 1e9}
+_UNLIMITED = {100, 1e4, 1e5, 1e10}
 
 # The attacks of the training file, then the further ones of the test file.
 _ATTACKS = {
@@ -82,6 +82,7 @@ _ATTACKS = {
 }
 _CLASS_OF = {attack: kind for kind, attacks in _ATTACKS.items() for attack in attacks.split()}
 _LABEL, _DIFFICULTY = "class", "difficulty"
+_NAMES = (*_FIELDS, _LABEL, _DIFFICULTY)
 
 
 class NslKddFormat(DataFormat):
@@ -101,7 +102,7 @@ class NslKddFormat(DataFormat):
         return (_DIFFICULTY,)
 
     def open(self, path: Path) -> Table:
-        table = CsvFormat(names=(*_FIELDS, _LABEL, _DIFFICULTY)).open(path)
+        table = CsvFormat(names=_NAMES).open(path)
 
         def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
             for batch in table.batches(names):
@@ -110,6 +111,9 @@ class NslKddFormat(DataFormat):
                 yield batch
 
         return replace(table, batches=batches)
+
+    def open_unlabelled(self, path: Path, features: list[str]) -> Table:
+        return CsvFormat(names=_NAMES).open_unlabelled(path, features)
 
 
 def _column(field: str | float) -> Column:

@@ -1,6 +1,7 @@
 """The `qcore` command. Each command imports what it needs when it runs, to start quickly."""
 
 import sys
+import warnings
 
 from qcore.errors import InputError, QcoreError
 
@@ -8,6 +9,7 @@ from qcore.errors import InputError, QcoreError
 def main() -> None:
     from qcore.cli.commands import app
 
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app()
     except (QcoreError, OSError) as error:

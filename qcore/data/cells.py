@@ -26,14 +26,15 @@ _PLAIN = {
 class Tally:
     """What a column's cells showed. It leads to warnings and refusals, never to another reading.
 
-    `marks` are the decimal marks seen where they could be nothing else. `doubtful` is a cell such
-    as 1,234 or 1.234 that has two readings, and was read with a decimal point.
+    `marks` are the decimal marks seen where they could be nothing else. `doubtful` are cells such
+    as 1,234 or 1.234 that have two readings, and were read with a decimal point.
     """
 
     unreadable: int = 0
     example: str = ""
     marks: set[str] = field(default_factory=set)
-    doubtful: str = ""
+    doubtful: set[str] = field(default_factory=set)
+    clipped: int = 0
 
 
 def parse_numbers(cells: pa.Array, notation: Notation, tally: Tally) -> Floats:
@@ -61,7 +62,13 @@ def parse_categories(cells: pa.Array, categories: Sequence[str], tally: Tally) -
 
 
 def as_text(cells: pa.Array) -> pa.Array:
-    return pc.cast(cells, pa.string()).fill_null("")
+    text = pc.cast(cells, pa.string())
+    if pa.types.is_floating(cells.type):
+        # Arrow would write a long code as 1e+10.
+        is_whole = pc.and_(pc.equal(cells, pc.floor(cells)), pc.less(pc.abs(cells), 2.0**63))
+        whole = pc.cast(pc.if_else(is_whole, cells, None), pa.int64(), safe=False)
+        text = pc.coalesce(pc.cast(whole, pa.string()), text)
+    return text.fill_null("")
 
 
 def _floats(numbers: pa.Array) -> Floats:
@@ -98,5 +105,6 @@ def _number(notation: Notation, tally: Tally, text: str) -> float | None:
         return next(iter(readings.values()), None)
     if notation.stated or notation.decimal in spelled:
         return readings[notation.decimal]
-    tally.doubtful = text
+    if len(tally.doubtful) < 2:
+        tally.doubtful.add(text)
     return readings["."]

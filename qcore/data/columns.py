@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from qcore.arrays import Floats
 from qcore.parts import Settings, problem
@@ -39,6 +39,7 @@ class Column(Settings):
     bounds: tuple[float, float] | None = None
     scale: Literal["linear", "log"] = "linear"
     categories: tuple[str, ...] | None = None
+    weight: float = Field(default=1.0, gt=0, le=1)
 
     @model_validator(mode="before")
     @classmethod
@@ -73,6 +74,9 @@ class Column(Settings):
     def needs_bounds(self) -> bool:
         return self.bounds is None and self.categories is None
 
+    def within(self, bounds: tuple[float, float]) -> "Column":
+        return Column(bounds=bounds, scale=self.scale, weight=self.weight)
+
     def on_scale(self, values: Floats) -> Floats:
         return np.sign(values) * np.log1p(np.abs(values)) if self.scale == "log" else values
 
@@ -84,10 +88,11 @@ class Column(Settings):
         if self.categories:
             indicators = np.where(values[:, None] == np.arange(self.width), _INDICATOR, -_INDICATOR)
             indicators[np.isnan(values)] = np.nan
+            indicators *= self.weight
             return indicators
         low, high = self.on_scale(np.array(self.bounds))
         position: Floats = (np.clip(self.on_scale(values), low, high) - low) / (high - low)
-        return 2 * position[:, None] - 1
+        return (2 * position[:, None] - 1) * self.weight
 
 
 class Schema(Settings):
@@ -103,10 +108,7 @@ class Schema(Settings):
         return sum(column.width for column in self.columns.values())
 
     def with_bounds(self, bounds: dict[str, tuple[float, float]]) -> "Schema":
-        bounded = {
-            name: Column(bounds=ends, scale=self.columns[name].scale)
-            for name, ends in bounds.items()
-        }
+        bounded = {name: self.columns[name].within(ends) for name, ends in bounds.items()}
         return self.model_copy(update={"columns": self.columns | bounded})
 
     def encode(self, values: dict[str, Floats]) -> Floats:

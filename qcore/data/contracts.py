@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -27,13 +27,14 @@ class Notation:
 class Table:
     """Named columns. `batches(names)` streams those columns, as Arrow text or numbers.
 
-    How one row is read must not depend on any other row.
+    How one row is read must not depend on any other row. Reading may add to `warnings`.
     """
 
     origin: str
     names: list[str]
     batches: Callable[[list[str]], Iterator[pa.RecordBatch]]
     notation: Notation = Notation()
+    warnings: set[str] = field(default_factory=set)
 
 
 class Source(Part):
@@ -60,6 +61,10 @@ class DataFormat(Source):
 
     @abstractmethod
     def open(self, path: Path) -> Table: ...
+
+    def open_unlabelled(self, path: Path, features: list[str]) -> Table:
+        """New records for a model, which may have only these columns."""
+        return self.open(path)
 
 
 class Generator(Source):

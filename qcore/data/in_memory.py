@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from qcore.data.contracts import Table
 from qcore.errors import InputError
@@ -16,7 +17,7 @@ def table_of(columns: Mapping[str, Any], *, origin: str) -> Table:
     try:
         whole = pa.table({name: _cells(values) for name, values in columns.items()})
     except pa.ArrowInvalid as error:
-        raise InputError(f"{origin}: the columns differ in length.") from error
+        raise InputError(f"{origin}: the columns, labels and units differ in length.") from error
 
     def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
         yield from whole.select(names).to_batches(_BATCH_ROWS)
@@ -28,14 +29,22 @@ def columns_of(rows: Any) -> dict[str, Any]:
     """A data frame's columns by name, or an array's as x0, x1, and so on."""
     if hasattr(rows, "columns"):
         return {str(name): rows[name] for name in rows.columns}
-    matrix = np.asarray(rows)
+    matrix = _as_array(rows)
     if matrix.ndim != 2:
-        raise InputError(f"X must be a table of rows and columns, not of shape {matrix.shape}.")
+        raise InputError(
+            f"X must be a dense table, not a {type(rows).__name__} of shape {matrix.shape}."
+        )
     return {f"x{index}": column for index, column in enumerate(matrix.T)}
 
 
+def _as_array(values: Any) -> NDArray[Any]:
+    """NumPy is never left to pick a type: one missing cell would round every large integer."""
+    is_typed = isinstance(getattr(values, "dtype", None), np.dtype)
+    return np.asarray(values, dtype=None if is_typed else object)
+
+
 def _cells(values: Any) -> pa.Array:
-    array = np.asarray(values)
+    array = _as_array(values)
     if array.dtype.kind in "iuf":
         return pa.array(array, from_pandas=True)
     # Through text, so that one stray cell does not decide the type of its column.

@@ -100,10 +100,18 @@ def _survey(
     found = {}
     for name, whole in seen.items():
         if name != label and (name in declared or whole.numbers >= whole.tally.unreadable):
-            scale = declared.get(name, Column()).scale
-            found[name] = Column(bounds=_span(whole.low, whole.high), scale=scale)
+            if max(-whole.low, whole.high) > 1e300:
+                raise InputError(
+                    f"{table.origin}: column {name!r} is too wide. Declare its bounds."
+                )
+            found[name] = declared.get(name, Column()).within(_span(whole.low, whole.high))
         elif 0 < len(whole.distinct) <= _MOST_FOUND_CATEGORIES:
             found[name] = Column(categories=tuple(sorted(whole.distinct)))
+        elif name == label:
+            raise InputError(
+                f"{table.origin}: the label {name!r} must hold classes, from 1 to "
+                f"{_MOST_FOUND_CATEGORIES} different values."
+            )
         else:
             raise InputError(
                 f"{table.origin}: column {name!r} needs 1 to {_MOST_FOUND_CATEGORIES} different "

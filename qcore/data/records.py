@@ -12,8 +12,9 @@ from qcore.data.cells import MISSING, Tally, as_text, parse_categories, parse_nu
 from qcore.data.columns import Column, Schema, name_key
 from qcore.data.contracts import Table
 from qcore.data.layout import find_column
+from qcore.data.review import review
 from qcore.data.spool import Spool
-from qcore.errors import InputError
+from qcore.errors import InputError, located
 from qcore.progress import SILENT, Progress
 
 NO_LABEL = NO_UNIT = -1
@@ -83,21 +84,13 @@ def read_records(table: Table, schema: Schema, progress: Progress = SILENT) -> R
     if not count:
         raise InputError(f"{table.origin} has no rows.")
     marks = {mark for tally in tallies.values() for mark in tally.marks}
-    warnings = []
+    warnings = sorted(table.warnings)
     for name, tally in tallies.items():
-        if tally.unreadable > max(count / 2, 1):
-            raise _misdeclared(table, spelling[name], parsed_columns[name], tally.example)
-        if tally.doubtful and marks != {"."}:
-            raise InputError(
-                f"{table.origin}, column {spelling[name]!r}: {tally.doubtful!r} could have a decimal "
-                "mark or a thousands separator. Give the mark: `data.format: {decimal: '.'}` or "
-                "`{decimal: ','}`."
-            )
-        if tally.unreadable:
-            warnings.append(
-                f"Column {spelling[name]!r}: {tally.unreadable:,} unreadable or undeclared cells, "
-                f"such as {tally.example[:40]!r}, were treated as missing."
-            )
+        if marks == {"."}:
+            tally.doubtful.clear()
+        with located(f"{table.origin}, column {spelling[name]!r}"):
+            found = review(tally, parsed_columns[name], rows=count)
+        warnings += [f"Column {spelling[name]!r}: {warning}" for warning in found]
     units = _number_units(b"".join(ids)) if schema.unit else None
     if units is not None and (nameless := int((units == NO_UNIT).sum())):
         warnings.append(f"{nameless:,} rows have no {schema.unit!r} and are not in the release.")
@@ -110,15 +103,10 @@ def read_records(table: Table, schema: Schema, progress: Progress = SILENT) -> R
 def _parse(cells: pa.Array, column: Column, table: Table, tally: Tally) -> Floats:
     if column.categories:
         return parse_categories(cells, column.categories, tally)
-    return parse_numbers(cells, table.notation, tally)
-
-
-def _misdeclared(table: Table, name: str, column: Column, example: str) -> InputError:
-    expected = "among its declared categories" if column.categories else "numbers"
-    return InputError(
-        f"{table.origin}: most cells of column {name!r}, such as {example[:40]!r}, are not "
-        f"{expected}. List its categories in `data.columns`, or leave it out with `data.ignore`."
-    )
+    values = parse_numbers(cells, table.notation, tally)
+    if column.bounds:
+        tally.clipped += int(((values < column.bounds[0]) | (values > column.bounds[1])).sum())
+    return values
 
 
 _NO_ID = bytes(16)
@@ -126,6 +114,12 @@ _NO_ID = bytes(16)
 
 def _unit_digests(cells: pa.Array) -> bytes:
     """Sixteen bytes for each row's id, whatever its length."""
+    if pa.types.is_floating(cells.type):
+        exact = 2.0 ** (np.finfo(cells.type.to_pandas_dtype()).nmant + 1)
+        if (np.abs(cells.to_numpy(zero_copy_only=False)) >= exact).any():
+            raise InputError(
+                "The unit's ids are too large to be exact as floats. Pass them as text."
+            )
     encoded = as_text(cells).dictionary_encode()
     digests = [
         _NO_ID if name_key(text) in MISSING else hashlib.sha256(text.strip().encode()).digest()[:16]

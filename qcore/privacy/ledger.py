@@ -5,7 +5,7 @@ import shlex
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from qcore.errors import BudgetError, InputError, suggest
 from qcore.home import database, home_folder
@@ -34,6 +34,16 @@ class Request:
     reads: tuple[Read, ...]
     delta: float
     total: float | None
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A job's word that the data with these fingerprints goes by `name`, or is `PUBLIC`."""
+
+    origin: str
+    marks: tuple[str, ...]
+    name: str
+    confirmed: bool
 
 
 @dataclass(frozen=True)
@@ -105,19 +115,20 @@ class Ledger:
         with self._transaction() as db:
             list(_admit(db, requests))
 
-    def commit(
-        self, made: Sequence[tuple[Request, Stored]], known_by: Iterable[tuple[str, str]]
-    ) -> None:
-        """Charge for and store all of the releases, or none. A key stored meanwhile wins.
-
-        `known_by` gives the (fingerprint, name) pairs by which to recognise the data later.
-        """
-        charged = [(request, tuple(stored.release.reads)) for request, stored in made]
+    def recognise(self, claims: Iterable[Claim]) -> None:
+        """Refuse a claim that contradicts the ledger or another claim. Nothing is filed yet."""
         with self._transaction() as db:
-            actual = [Request(**{**vars(request), "reads": reads}) for request, reads in charged]
-            db.executemany(
-                "INSERT OR IGNORE INTO datasets VALUES (?, ?, ?)", list(_admit(db, actual))
-            )
+            db.execute("SAVEPOINT trial")
+            _file(db, claims)
+            db.execute("ROLLBACK TO trial")
+
+    def commit(self, made: Sequence[tuple[Request, Stored]], claims: Iterable[Claim]) -> None:
+        """Charge for and store all of the releases, or none. A key stored meanwhile wins."""
+        actual = [replace(request, reads=tuple(stored.release.reads)) for request, stored in made]
+        with self._transaction() as db:
+            _file(db, claims)
+            budgets = list(_admit(db, actual))
+            db.executemany("INSERT OR IGNORE INTO datasets VALUES (?, ?, ?)", budgets)
             for request, stored in made:
                 db.execute(
                     "INSERT OR IGNORE INTO releases (name, key, version, unit, reads, release, "
@@ -133,7 +144,6 @@ class Ledger:
                         stored.fingerprint,
                     ),
                 )
-            db.executemany("INSERT OR IGNORE INTO fingerprints VALUES (?, ?)", known_by)
 
     def stored(self, request: Request) -> Stored | None:
         with self._transaction() as db:
@@ -142,14 +152,6 @@ class Ledger:
                 (request.name, request.key),
             ).fetchone()
         return Stored(Release.from_bytes(row[0], source=self.path), *row[1:]) if row else None
-
-    def names_of(self, fingerprints: Iterable[str]) -> set[str]:
-        """The names under which data with any of these fingerprints is filed."""
-        if not self.path.exists():
-            return set()
-        query = "SELECT name FROM fingerprints WHERE fingerprint = ?"
-        with self._transaction() as db:
-            return {name for mark in fingerprints for (name,) in db.execute(query, (mark,))}
 
     def _transaction(self) -> AbstractContextManager[sqlite3.Connection]:
         return database(self.path, _TABLES)
@@ -169,6 +171,23 @@ def _account(db: sqlite3.Connection, name: str) -> Account | None:
     return Account(name, budget[0], budget[1], charges)
 
 
+def _file(db: sqlite3.Connection, claims: Iterable[Claim]) -> None:
+    query = "SELECT name FROM fingerprints WHERE fingerprint = ?"
+    for claim in sorted(claims, key=lambda claim: claim.name == PUBLIC):
+        names = {name for mark in claim.marks for (name,) in db.execute(query, (mark,))}
+        if names and claim.name not in names and not claim.confirmed:
+            known = " and ".join(map(repr, sorted(names - {PUBLIC})))
+            act = f"starts a new budget as {claim.name!r}" if claim.name else "calls it public"
+            raise BudgetError(
+                f"{claim.origin} is known as the private data {known}, and this job {act}. Use "
+                "the known name or, if the job is right, confirm it once with --confirm-data "
+                "(`confirm_data=True` in Python)."
+            )
+        if names or claim.name != PUBLIC:
+            rows = [(mark, claim.name) for mark in claim.marks]
+            db.executemany("INSERT OR IGNORE INTO fingerprints VALUES (?, ?)", rows)
+
+
 def _admit(
     db: sqlite3.Connection, requests: Iterable[Request]
 ) -> Iterator[tuple[str, float, float]]:
@@ -181,19 +200,22 @@ def _admit(
     for name, wanted in by_name.items():
         account = _account(db, name)
         delta = account.delta if account else min(request.delta for request in wanted)
-        new = [read for reads in {r.key: r.reads for r in wanted}.values() for read in reads]
-        needed = round_up(epsilon_of([*(account.reads if account else []), *new], delta))
-        own_total = min((request.total for request in wanted if request.total), default=None)
-        shortfall = f"This job would bring {name!r} to epsilon {needed:g} at delta {delta:g}"
+        reads = [read for own in {r.key: r.reads for r in wanted}.values() for read in own]
+        reads += account.reads if account else []
+        needed = round_up(epsilon_of(reads, delta))
         if account and needed > account.total:
             raise BudgetError(
-                f"{shortfall}. It has spent {account.spent():g} of a total of {account.total:g}, "
-                "and nothing more was spent. If the data's custodian agrees, raise the total:\n"
+                f"This job would bring {name!r} to epsilon {needed:g} at delta {delta:g}. It has "
+                f"spent {account.spent():g} of a total of {account.total:g}, and nothing more was "
+                "spent. If the data's custodian agrees, raise the total:\n"
                 f"  qcore budget {shlex.quote(name)} --total {needed}"
             )
-        if own_total and needed > round_up(own_total - 1e-9):
-            raise BudgetError(
-                f"{shortfall}, above its own `privacy.total` of {own_total:g}. Nothing was spent. "
-                f"Ask for less, or raise it:\n  qcore run JOB --set privacy.total={needed}"
-            )
-        yield name, max(own_total or 0.0, needed), delta
+        own_totals = {(request.total, request.delta) for request in wanted if request.total}
+        for total, own_delta in own_totals:
+            if (reached := round_up(epsilon_of(reads, own_delta))) > round_up(total - 1e-9):
+                raise BudgetError(
+                    f"This job would bring {name!r} to epsilon {reached:g} at delta {own_delta:g}, "
+                    f"above its own `privacy.total` of {total:g}. Nothing was spent. Ask for less, "
+                    f"or raise it:\n  qcore run JOB --set privacy.total={reached}"
+                )
+        yield name, max(min((total for total, _ in own_totals), default=0.0), needed), delta

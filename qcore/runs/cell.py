@@ -39,7 +39,7 @@ def run_cell(
     learned = TASKS[job.task].learn(job, stored.release if stored else dataset, progress)
     if stored:
         learned.outputs.files["release.npz"] = stored.release.to_bytes()
-        learned.outputs.notes += _estimated_bounds(dataset)
+    learned.outputs.notes += dataset.notes
     write_files(folder.learned_place(cell), learned.outputs)
     summary: dict[str, Any] = {
         "privacy": _privacy(job, stored.release if stored else None, custodian),
@@ -64,15 +64,6 @@ def run_cell(
         "seconds": round(time.perf_counter() - started, 3),
     }
     write_summary(folder.scored_place(cell), summary)
-
-
-def _estimated_bounds(dataset: Dataset) -> list[str]:
-    """Which columns had no bounds follows from the job and the header, not from the records."""
-    names = [name for name, column in dataset.schema.columns.items() if column.needs_bounds]
-    if not names:
-        return []
-    listed = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
-    return [f"Undeclared columns were used as numbers, with estimated bounds: {listed}."]
 
 
 def _privacy(job: Job, release: Release | None, custodian: Custodian) -> dict[str, Any]:

@@ -51,10 +51,12 @@ def shortfall(job: Job, model: ClusterModel) -> str | None:
     if found == wanted:
         return None
     if len(model.points) >= wanted:
-        return f"Only {found} of {wanted} clusters: the kernel tells no more of the cells apart."
+        return f"Only {found} of {wanted} clusters: the kernel tells no more of the points apart."
+    advice = "More records, fewer columns or a larger epsilon would give more."
     return (
-        f"Only {len(model.points)} cells survived, so there are {found} clusters, fewer than the "
-        f"{wanted} asked for. More records, fewer columns or a larger epsilon would give more."
+        f"The coreset has {len(model.points)} of the {wanted} points needed, so there are fewer "
+        f"clusters than the {wanted} asked for. "
+        + (advice if job.epsilon else "The records take too few different values.")
     )
 
 

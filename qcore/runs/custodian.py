@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from qcore.errors import BudgetError
-from qcore.privacy.ledger import PUBLIC, Ledger, Request, Stored
+from qcore.errors import BudgetError, InputError
+from qcore.privacy.ledger import PUBLIC, Claim, Ledger, Request, Stored
 from qcore.privacy.randomness import Randomness, SecretRandomness, SeededRandomness
 from qcore.privacy.release import Recipe, make_release
 from qcore.progress import SILENT, Progress
@@ -31,14 +31,25 @@ class Custodian:
 
     def admit(self, jobs: Sequence[Job]) -> None:
         """Refuse the jobs, without reading a record, unless the budgets cover them all."""
-        if requests := [_request(job) for job in jobs if job.uses_ledger]:
-            self.ledger.admit(requests)
+        requests = [(_request(job), job.data) for job in jobs if job.uses_ledger]
+        sources: dict[tuple[str, str], object] = {}
+        for request, data in requests:
+            source = (data.path, data.format, data.generator)
+            if sources.setdefault((request.name, request.key), source) != source:
+                raise InputError(
+                    f"The sweep reads {request.name!r} from different files or formats under one "
+                    "version. Run them as separate jobs, each with its own `data.version`."
+                )
+        if requests:
+            self.ledger.admit(request for request, _ in requests)
 
     def charge(self, jobs: Sequence[Job]) -> None:
         """Make the missing private releases, then charge for and store them in one transaction."""
-        # Before any release is made, so that a refusal comes quickly.
-        known_by = {pair for job in jobs if job.publishable for pair in self._recognise(job)}
         wanted = {_request(job): job for job in jobs if job.uses_ledger}
+        if not wanted and not self.ledger.path.exists():
+            return
+        claims = list(dict.fromkeys(self._claim(job) for job in jobs if job.publishable))
+        self.ledger.recognise(claims)
         made: dict[tuple[str, str], Stored] = {}
         for request, job in wanted.items():
             if stored := self.ledger.stored(request):
@@ -46,8 +57,7 @@ class Custodian:
             elif (request.name, request.key) not in made:
                 made[request.name, request.key] = self._make(job, SecretRandomness())
         new = [(r, made[r.name, r.key]) for r in wanted if (r.name, r.key) in made]
-        if new or known_by:
-            self.ledger.commit(new, known_by)
+        self.ledger.commit(new, claims)
 
     def release(self, job: Job) -> Stored:
         """A private release comes only out of the ledger, so none is used before it is paid for."""
@@ -67,22 +77,10 @@ class Custodian:
         release = make_release(records, _recipe(job), randomness, self._progress)
         return Stored(release, randomness.secret, records.fingerprint)
 
-    def _recognise(self, job: Job) -> list[tuple[str, str]]:
-        """The (fingerprint, name) pairs to file, unless the ledger knows the data otherwise."""
-        if job.data.public and not self.ledger.path.exists():
-            return []
+    def _claim(self, job: Job) -> Claim:
         dataset = self._datasets[job.data]
         name = PUBLIC if job.data.public else str(job.data.name)
-        names = self.ledger.names_of(dataset.known_by)
-        if names and name not in names and not self._consent.confirm_data:
-            known = " and ".join(map(repr, sorted(names - {PUBLIC})))
-            claim = "calls it public" if job.data.public else f"starts a new budget as {name!r}"
-            raise BudgetError(
-                f"The ledger knows {dataset.table.origin} as the private data {known}, and this "
-                f"job {claim}. Use the known name or, if the job is right, confirm it once with "
-                "--confirm-data (`confirm_data=True` in Python)."
-            )
-        return [(mark, name) for mark in dataset.known_by] if names or job.uses_ledger else []
+        return Claim(dataset.table.origin, dataset.known_by, name, self._consent.confirm_data)
 
     def _require_unchanged(self, job: Job, stored: Stored) -> None:
         dataset = self._datasets[job.data]
@@ -91,7 +89,7 @@ class Custodian:
             return
         if self._consent.reuse_release and same_columns:
             return
-        offers = ["To pay for a new release, give the data a new `data.version`."]
+        offers = ["To pay for a new release, give the data a new `data.version` (`data_version`)."]
         if same_columns:
             offers.append(
                 "To keep the old one at no cost, add --reuse-release "

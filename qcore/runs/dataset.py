@@ -3,20 +3,10 @@
 import hashlib
 from functools import cached_property
 
-from qcore.data.contracts import Table
 from qcore.data.layout import resolve_schema
 from qcore.data.records import Records, read_records
-from qcore.errors import InputError
 from qcore.progress import SILENT, Progress
 from qcore.spec.data import DataSpec
-
-
-def open_table(data: DataSpec) -> Table:
-    if data.path and data.format and data.path.exists():
-        return data.format.open(data.path)
-    if data.generator:
-        return data.generator.table()
-    raise InputError(f"{data.path} does not exist. Paths in a job are relative to the job file.")
 
 
 class Dataset:
@@ -24,7 +14,7 @@ class Dataset:
 
     def __init__(self, data: DataSpec, progress: Progress = SILENT) -> None:
         self._path, self._progress = data.path, progress
-        self.table = open_table(data)
+        self.table = data.open()
         self.schema = resolve_schema(
             self.table,
             declared=data.declared,
@@ -33,19 +23,36 @@ class Dataset:
             ignore=data.ignored,
             public=data.public,
         )
+        self._undeclared = {n: c for n, c in self.schema.columns.items() if n not in data.declared}
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed about columns. On private data this follows from the header alone."""
+        assumptions = {
+            "numbers, with estimated bounds": [
+                name for name, column in self.schema.columns.items() if column.needs_bounds
+            ],
+            "categories": [name for name, c in self._undeclared.items() if c.categories],
+        }
+        return [
+            f"Undeclared columns were used as {kind}: {', '.join(names[:8])}"
+            + (", ..." if len(names) > 8 else ".")
+            for kind, names in assumptions.items()
+            if names
+        ]
 
     @cached_property
     def records(self) -> Records:
         return read_records(self.table, self.schema, self._progress)
 
     @cached_property
-    def known_by(self) -> list[str]:
+    def known_by(self) -> tuple[str, ...]:
         """Marks by which the ledger recognises the data, under any name and any schema."""
         marks = [self.records.feature_fingerprint]
         if self._path and self._path.is_file():
             with self._path.open("rb") as stream:
                 marks.append(hashlib.file_digest(stream, "sha256").hexdigest())
-        return marks
+        return tuple(marks)
 
 
 class Datasets:

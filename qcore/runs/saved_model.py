@@ -1,5 +1,6 @@
 """A fitted clustering as a file, and its use on new records."""
 
+import warnings
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -19,7 +20,6 @@ from qcore.learning.contracts import Grouping
 from qcore.learning.projection import Projection
 from qcore.parts import Settings
 from qcore.runs.assembly import exact_similarity
-from qcore.runs.dataset import open_table
 from qcore.spec.data import DataSpec
 from qcore.spec.job import CircuitSpec
 from qcore.spec.part_fields import AS_WRITTEN, named
@@ -48,14 +48,15 @@ class SavedModel:
         """Clusters for a file like the training one, a data frame, or an array of its columns."""
         features = Schema(columns=self.schema.columns)
         chunks = read_records(self._table(records), features)
+        for warning in chunks.warnings:
+            warnings.warn(warning, stacklevel=2)
         return np.concatenate([self.model.assign(features.encode(c.values)) for c in chunks])
 
     def _table(self, records: Any) -> Table:
         if isinstance(records, str | PathLike):
-            data = validate(
-                DataSpec, {"path": Path(records), "format": self.format, "public": True}
-            )
-            return open_table(data)
+            path = Path(records)
+            given = {"path": path, "format": self.format, "public": True}
+            return validate(DataSpec, given).open(features=list(self.schema.columns))
         columns, names = columns_of(records), list(self.schema.columns)
         if hasattr(records, "columns"):
             return table_of(columns, origin="X")

@@ -16,7 +16,8 @@ from pydantic import (
 )
 
 from qcore.data.columns import Column, name_key
-from qcore.data.contracts import DataFormat, Generator, Source
+from qcore.data.contracts import DataFormat, Generator, Source, Table
+from qcore.errors import InputError
 from qcore.parts import Settings, problem
 from qcore.registry import installed
 from qcore.spec.part_fields import AS_WRITTEN, named
@@ -94,6 +95,18 @@ class DataSpec(Settings):
         if source is None:
             raise problem("give `format` with `path`")
         return source
+
+    def open(self, features: list[str] | None = None) -> Table:
+        """With `features`, as new records for a model that needs only those columns."""
+        if self.generator:
+            return self.generator.table()
+        if not (self.path and self.format and self.path.exists()):
+            raise InputError(
+                f"{self.path} does not exist. A job's paths start from its own folder."
+            )
+        if features:
+            return self.format.open_unlabelled(self.path, features)
+        return self.format.open(self.path)
 
     @property
     def label_column(self) -> str | None:

@@ -1,0 +1,34 @@
+"""Telling a few bad cells, which earn a warning, from a column that is being misread."""
+
+from qcore.data.cells import Tally
+from qcore.data.columns import Column
+from qcore.errors import InputError
+
+_MARK_HINT = "Give the decimal mark: `data.format: {decimal: '.'}` or `{decimal: ','}`."
+
+
+def review(tally: Tally, column: Column, *, rows: int) -> list[str]:
+    """The column's warnings. No single cell ever causes a refusal."""
+    example = repr(tally.example[:40])
+    if tally.unreadable > max(rows / 2, 1):
+        listed = ", ".join((column.categories or ())[:10])
+        expected = f"among its categories ({listed})" if listed else "numbers"
+        raise InputError(
+            f"most cells, such as {example}, are not {expected}. Mend the data or, in a job, "
+            "declare the column in `data.columns` or leave it out with `data.ignore`."
+        )
+    if tally.clipped > max(0.9 * rows, 1):
+        raise InputError(
+            f"nearly all values lie outside the bounds {list(column.bounds or ())}. "
+            "Check that the two are in the same units."
+        )
+    doubtful = " and ".join(map(repr, sorted(tally.doubtful)))
+    if len(tally.doubtful) > 1:
+        raise InputError(f"{doubtful} could hold thousands or decimals. {_MARK_HINT}")
+    warnings = {
+        f"{tally.unreadable:,} unreadable or undeclared values, such as {example}, were treated "
+        "as missing.": tally.unreadable,
+        f"{tally.clipped:,} values outside the bounds were clipped.": tally.clipped,
+        f"{doubtful} was read taking '.' as the decimal mark. {_MARK_HINT}": doubtful,
+    }
+    return [warning for warning, applies in warnings.items() if applies]
