@@ -9,7 +9,7 @@ import pluggy
 
 from qcore.circuits.contracts import Ansatz, Encoder, Sharing
 from qcore.data.contracts import DataFormat, Generator
-from qcore.execution.contracts import Backend
+from qcore.execution.contracts import Backend, Mitigation
 from qcore.learning.contracts import Clusterer, Kernel
 
 PROJECT = "qcore"
@@ -54,6 +54,12 @@ def qcore_backends() -> Sequence[type[Backend]]:
 
 
 @_hookspec
+def qcore_mitigations() -> Sequence[type[Mitigation]]:
+    """Parts for `mitigation`."""
+    return ()
+
+
+@_hookspec
 def qcore_formats() -> Sequence[type[DataFormat]]:
     """Parts for `data.format`."""
     return ()
@@ -72,6 +78,7 @@ HOOKS = {
     Kernel: qcore_kernels,
     Clusterer: qcore_clusterers,
     Backend: qcore_backends,
+    Mitigation: qcore_mitigations,
     DataFormat: qcore_formats,
     Generator: qcore_generators,
 }

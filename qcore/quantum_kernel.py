@@ -1,7 +1,7 @@
 """A quantum kernel as a plain callable."""
 
 import secrets
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,15 +35,20 @@ class QuantumKernel:
         mitigation: Any = None,
         seed: int | None = None,
         public: bool = False,
+        *,
+        repair: bool | None = None,
     ) -> None:
-        given = {
+        self._params: dict[str, Any] = {
             "circuit": circuit,
             "backend": backend,
             "shots": shots,
             "mitigation": mitigation,
-            "seed": secrets.randbits(63) if seed is None else seed,
+            "repair": repair,
+            "seed": seed,
+            "public": public,
         }
-        self._spec = validate(QuantumSpec, {k: v for k, v in given.items() if v is not None})
+        given = {k: v for k, v in self._params.items() if v is not None and k != "public"}
+        self._spec = validate(QuantumSpec, {"seed": secrets.randbits(63), **given})
         self._is_seeded = seed is not None
         self._rows = Shareable if public is True else Rows
         require_sendable(self._spec.backend, self._rows)
@@ -75,6 +80,14 @@ class QuantumKernel:
     @property
     def weights(self) -> Floats:
         return self._exact(1).start
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `set_params`, this lets scikit-learn clone the kernel and search over it."""
+        return dict(self._params)
+
+    def set_params(self, **params: Any) -> Self:
+        self.__dict__ = QuantumKernel(**self._params | params).__dict__
+        return self
 
     def _exact(self, features: int) -> QuantumSimilarity:
         return exact_similarity(self._spec.circuit, features, self._spec.seed)

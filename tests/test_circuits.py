@@ -46,10 +46,10 @@ def test_zero_weights_give_the_closed_form_kernels():
     rows = np.random.default_rng(0).uniform(-1, 1, (6, 8))
 
     def angles(x):
-        return (np.cos(np.pi / 4 * (x[:, None] - x)) ** 2).prod(axis=2)
+        return (np.cos(np.pi / 8 * (x[:, None] - x)) ** 2).prod(axis=2)
 
     def amplitudes(x):
-        padded = np.c_[np.full(len(x), 4 / np.pi), x]
+        padded = np.c_[np.full(len(x), 8 / np.pi), x]
         padded /= np.linalg.norm(padded, axis=1, keepdims=True)
         return (padded @ padded.T) ** 2
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from qiskit.quantum_info import Statevector
+from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from qcore import InputError, QuantumKernel
@@ -98,3 +99,10 @@ def test_it_drops_into_a_support_vector_machine():
 def test_bad_rows_are_named(X, message):
     with pytest.raises(InputError, match=message):
         QuantumKernel()(X)
+
+
+def test_scikit_learn_can_search_over_it():
+    X = rows(60, 2)
+    grid = {"kernel__shots": [1, None]}
+    search = GridSearchCV(SVC(kernel=QuantumKernel({"qubits": 2}, seed=0)), grid, cv=2)
+    assert search.fit(X, X[:, 0] > 0).best_params_ == {"kernel__shots": None}

@@ -2,6 +2,7 @@
 
 from qcore.circuits.contracts import Ansatz, Encoder, Sharing
 from qcore.data.contracts import DataFormat, Generator
+from qcore.execution.contracts import Mitigation
 from qcore.hookspecs import hookimpl
 from qcore.learning.contracts import Clusterer, Kernel
 from qcore_plugins.ansatzes import EqcAnsatz
@@ -10,6 +11,10 @@ from qcore_plugins.clusterers import KernelKMeans, SpectralClusterer
 from qcore_plugins.csv_format import CsvFormat
 from qcore_plugins.encoders import AmplitudeEncoder, AngleEncoder, HybridEncoder
 from qcore_plugins.kernels import ComputeUncomputeKernel
+from qcore_plugins.mitigation.cdr import CdrMitigation
+from qcore_plugins.mitigation.readout import ReadoutMitigation
+from qcore_plugins.mitigation.self_overlap import SelfOverlapMitigation
+from qcore_plugins.mitigation.zne import ZneMitigation
 from qcore_plugins.nsl_kdd import NslKddFormat
 from qcore_plugins.sharing import NoSharing, P4mSharing
 
@@ -37,6 +42,11 @@ def qcore_kernels() -> list[type[Kernel]]:
 @hookimpl
 def qcore_clusterers() -> list[type[Clusterer]]:
     return [SpectralClusterer, KernelKMeans]
+
+
+@hookimpl
+def qcore_mitigations() -> list[type[Mitigation]]:
+    return [ReadoutMitigation, ZneMitigation, SelfOverlapMitigation, CdrMitigation]
 
 
 @hookimpl

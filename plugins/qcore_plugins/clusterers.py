@@ -15,7 +15,7 @@ class SpectralClusterer(Clusterer):
     """
 
     name = "spectral"
-    power: int = Field(default=12, ge=1, le=64)
+    power: int = Field(default=48, ge=1, le=256)
     restarts: int = Field(default=20, ge=1, le=1000)
 
     def group(self, kernel: Floats, weights: Floats, k: int, rng: np.random.Generator) -> Grouping:

@@ -15,8 +15,9 @@ from qcore_plugins.amplitude_tree import tree_angles, tree_circuit
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
-# -1 and 1 become orthogonal states, and no two values in between coincide.
-_ANGLE_SCALE = pi / 2
+# No two values in range coincide, and unrelated rows of 8 features overlap by about a half. A
+# wider scale crowds the kernel toward zero, where device noise leaves little to measure.
+_ANGLE_SCALE = pi / 4
 # Near zero, a feature then moves the state as far in an amplitude as in an angle.
 _CONSTANT = 2 / _ANGLE_SCALE
 # The tree's transform has 4^(depth - 1) entries.

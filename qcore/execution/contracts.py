@@ -1,4 +1,4 @@
-"""What a backend must supply."""
+"""What a backend and a mitigation must supply."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from qcore.arrays import Floats
+from qcore.execution.experiments import Experiment, Findings, Measurement
 from qcore.parts import Part
 
 if TYPE_CHECKING:
@@ -18,8 +21,9 @@ if TYPE_CHECKING:
 Outcomes = Sequence[Mapping[int, float]]
 """For each binding, the count or probability of each outcome. Bit i is classical bit i."""
 
-PairRoute = Callable[[Floats, Floats | None], Floats]
-"""From left and right bindings to the chance that each pair's circuit reads all zeros."""
+PairRoute = Callable[[Floats, Floats | None, Floats], Floats]
+"""From left bindings, right bindings (None for the same) and `factors[qubit, bit]` to a matrix:
+for each pair's circuit, the exact mean of the product of its measured bits' factors."""
 
 
 @dataclass(frozen=True)
@@ -61,3 +65,24 @@ class Backend(Part):
     def pair_route(self, program: Program) -> PairRoute | None:
         """A faster way to overlaps than running a circuit for each pair, if there is one."""
         return None
+
+
+class Mitigation(Part):
+    """Two pure steps, so that every circuit is known before any result and can wait in a queue."""
+
+    kind = "mitigation"
+    innermost: ClassVar[bool] = False
+    """Whether it needs the raw outcomes, and so comes first wherever a chain lists it."""
+
+    @abstractmethod
+    def expand(self, experiments: list[Experiment], rng: np.random.Generator) -> list[Experiment]:
+        """What to run in place of `experiments`, with no more shots in all."""
+
+    @abstractmethod
+    def combine(
+        self,
+        experiments: list[Experiment],
+        results: list[tuple[Experiment, Measurement]],
+        findings: Findings,
+    ) -> list[Measurement]:
+        """A measurement for each of `experiments`, from the results of their expansion."""

@@ -1,5 +1,6 @@
-"""Answering workloads on a backend."""
+"""Answering workloads on a backend, through a chain of mitigations."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -7,65 +8,138 @@ import numpy as np
 from qcore.arrays import Floats
 from qcore.circuits.template import Template
 from qcore.errors import InputError
-from qcore.execution.contracts import Backend, Batch
+from qcore.execution.contracts import Backend, Mitigation
 from qcore.execution.engine_backend import EngineBackend
+from qcore.execution.experiments import Experiment, Findings, Pairs, Statistic
+from qcore.execution.measuring import Bench, whole_shots
+from qcore.execution.observables import observable_experiments, split_constant
 from qcore.execution.program import Program
-from qcore.execution.workloads import Estimate, Overlaps, Rows, Shareable
+from qcore.execution.repair import nearest_kernel
+from qcore.execution.workloads import Estimate, Expectations, Overlaps, Rows, Shareable
 from qcore.memory import require_memory
+
+# Enough to know a standard error to about a tenth. With no mitigation, two give it exactly.
+_REPLICATES = 48
 
 
 class Executor:
-    """A backend with a number of shots for each estimate, or None for exact values."""
+    """`shots` is for each estimate, a mitigation's extra circuits included, or None for exact.
+
+    Kernels are repaired if the backend may be noisy or a mitigation ran, unless `repair` says.
+    """
 
     def __init__(
-        self, backend: Backend | None = None, shots: int | None = None, seed: int | None = None
+        self,
+        backend: Backend | None = None,
+        *,
+        shots: int | None = None,
+        mitigations: Sequence[Mitigation] = (),
+        repair: bool | None = None,
+        seed: int | None = None,
     ) -> None:
         self.backend = backend or EngineBackend()
         self.shots = shots
+        self.shots_used = 0
+        self._mitigations = sorted(mitigations, key=lambda mitigation: not mitigation.innermost)
+        self._is_unbiased = isinstance(self.backend, EngineBackend) and not mitigations
+        self._repair = not self._is_unbiased if repair is None else repair
+        self._replicates = 0 if not shots else _REPLICATES if mitigations else 2
         self._rng = np.random.default_rng(seed)
 
     @property
     def is_exact(self) -> bool:
-        return isinstance(self.backend, EngineBackend) and not self.shots
+        return self._is_unbiased and not self.shots
+
+    def program(self, template: Template) -> Program:
+        return _compile(self.backend, template)
+
+    def require_room(self, shape: tuple[int, int], qubits: int) -> None:
+        scratch_states, copies = 12, 1 if self.is_exact else 6 + 3 * self._replicates
+        require_memory(
+            16 * 2**qubits * (shape[1] + scratch_states) + 8 * copies * shape[0] * shape[1],
+            what=f"a {shape[0]:,} x {shape[1]:,} kernel on {qubits} qubits",
+            mend="Use fewer qubits or rows. With a budget, the rows are `coreset.max_points`.",
+        )
 
     def overlaps(self, workload: Overlaps) -> Estimate:
+        template, other = workload.template, workload.right or workload.left
         require_sendable(self.backend, type(workload.left))
-        require_sendable(self.backend, type(workload.right or workload.left))
-        template, symmetric = workload.template, workload.right is None
-        shape = len(workload.left.values), len((workload.right or workload.left).values)
-        require_kernel_memory(shape, qubits=template.circuit.num_qubits, sampled=bool(self.shots))
-        program = _compile(self.backend, template)
+        require_sendable(self.backend, type(other))
+        shape = len(workload.left.values), len(other.values)
+        self.require_room(shape, template.circuit.num_qubits)
+        program = self.program(template)
 
         def bind(rows: Rows) -> Floats:
             return program.bind(template.bindings(rows.values, workload.weights))
 
         left, right = bind(workload.left), bind(workload.right) if workload.right else None
-        route = self.backend.pair_route(program)
-        if route and not self.shots:
-            return Estimate(route(left, right))
-
-        first, second = (
-            np.triu_indices(shape[0], 1) if symmetric else np.indices(shape).reshape(2, -1)
-        )
-        if route and self.shots:
-            chances = route(left, right)[first, second]
-            found = self._rng.binomial(self.shots, chances) / self.shots
-        else:
-            bindings = np.hstack([left[first], (left if right is None else right)[second]])
-            batch = Batch(
-                program.pair_circuit, bindings, self.shots, int(self._rng.integers(2**31))
+        if self.is_exact and (route := self.backend.pair_route(program)):
+            return Estimate(
+                route(left, right, Statistic.all_zeros(len(program.initial)).factors[0, 0])
             )
-            (outcomes,) = self.backend.collect(self.backend.submit([batch]))
-            found = np.array([seen.get(0, 0) / sum(seen.values()) for seen in outcomes])
-        values = np.ones(shape)
-        values[first, second] = found
-        if symmetric:
-            values[second, first] = found
-        if not self.shots:
-            return Estimate(values)
-        return Estimate(
-            values, np.sqrt(values * (1 - values) / self.shots), self.shots * len(found)
+
+        # A state's overlap with itself is one, and a pair needs measuring only one way round.
+        first, second = (
+            np.triu_indices(shape[0], 1) if right is None else np.indices(shape).reshape(2, -1)
         )
+        if not len(first):
+            return Estimate(np.ones(shape))
+        pairs = Pairs(left if right is None else right, first, second)
+        found = self._estimate(
+            [[Experiment.overlaps(program, left, pairs, self.shots)]], 0.0, 0.0, 1.0
+        )
+
+        def matrix(entries: Floats, diagonal: float) -> Floats:
+            whole = np.full(shape, diagonal)
+            whole[first, second] = entries
+            if right is None:
+                whole[second, first] = entries
+            return whole
+
+        values = matrix(found.values, 1.0)
+        return Estimate(
+            nearest_kernel(values) if self._repair and right is None else values,
+            raw=None if found.raw is None else matrix(found.raw, 1.0),
+            errors=None if found.errors is None else matrix(found.errors, 0.0),
+            shots_used=found.shots_used,
+            findings=found.findings,
+        )
+
+    def expectations(self, workload: Expectations) -> Estimate:
+        program = self.backend.compile(workload.circuit)
+        constants, terms = zip(*map(split_constant, workload.observables), strict=True)
+        sums = [observable_experiments(program, part, self.shots) for part in terms]
+        offsets, reach = np.array(constants), np.array([np.abs(t.coeffs).sum() for t in terms])
+        return self._estimate(sums, offsets, offsets - reach, offsets + reach)
+
+    def _estimate(
+        self,
+        sums: list[list[Experiment]],
+        offsets: Floats | float,
+        low: Floats | float,
+        high: Floats | float,
+    ) -> Estimate:
+        """Run every experiment together. The means within each inner list are added up."""
+        # The last mitigation of a chain works on what the earlier ones give, so it expands first.
+        stages = [[experiment for parts in sums for experiment in parts]]
+        for mitigation in reversed(self._mitigations):
+            stages.append(mitigation.expand(stages[-1], self._rng))
+        shots_used = sum(e.circuits * (whole_shots(e) or 0) for e in stages[-1])
+        if shots_used > sum(experiment.budget for experiment in stages[0]) * (1 + 1e-6):
+            raise ValueError("a mitigation asked for more shots than it was given")
+        measurements = Bench(self.backend, self._rng, self._replicates).measure(stages[-1])
+        self.shots_used += shots_used
+
+        findings = Findings()
+        for mitigation in self._mitigations:
+            results = list(zip(stages.pop(), measurements, strict=True))
+            measurements = mitigation.combine(stages[-1], results, findings)
+        each = iter(measurements)
+        draws = offsets + np.hstack([sum(next(each)(e.statistic) for e in parts) for parts in sums])
+        raw = draws[0].copy()
+        findings.counts["out_of_range"] = int(((raw < low - 1e-9) | (raw > high + 1e-9)).sum())
+        errors = draws[1:].std(axis=0) if self.shots else None
+        return Estimate(np.clip(raw, low, high), raw, errors, shots_used, findings)
 
 
 def require_sendable(backend: Backend, rows: type[Rows]) -> None:
@@ -76,15 +150,6 @@ def require_sendable(backend: Backend, rows: type[Rows]) -> None:
             "data or a private release. Give a privacy budget, mark the data public, or use a "
             "local backend."
         )
-
-
-def require_kernel_memory(shape: tuple[int, int], *, qubits: int, sampled: bool) -> None:
-    scratch_states, copies = 12, 6 if sampled else 1
-    require_memory(
-        16 * 2**qubits * (shape[1] + scratch_states) + 8 * copies * shape[0] * shape[1],
-        what=f"a {shape[0]:,} x {shape[1]:,} kernel on {qubits} qubits",
-        mend="Use fewer qubits or fewer rows; with a privacy budget, `coreset.max_points` rows.",
-    )
 
 
 @lru_cache(maxsize=64)

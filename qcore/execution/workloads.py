@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 from qcore.arrays import Floats
+from qcore.execution.experiments import Findings
 
 if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+    from qiskit.quantum_info import SparsePauliOp
+
     from qcore.circuits.template import Template
 
 
@@ -38,9 +42,22 @@ class Overlaps:
 
 
 @dataclass(frozen=True)
+class Expectations:
+    """Observables on the state that a bound circuit prepares. The circuit counts as public."""
+
+    circuit: QuantumCircuit
+    observables: list[SparsePauliOp]
+
+
+@dataclass(frozen=True)
 class Estimate:
-    """Values with their standard errors, which are None when no shots were drawn."""
+    """`raw` is `values` before clipping to the physical range and before any repair.
+
+    `errors` are the standard errors of `raw`. Both are None where they would add nothing.
+    """
 
     values: Floats
+    raw: Floats | None = None
     errors: Floats | None = None
     shots_used: int = 0
+    findings: Findings = field(default_factory=Findings)

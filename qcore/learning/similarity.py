@@ -46,7 +46,7 @@ class RbfSimilarity:
     """exp(-gamma |x - y|^2). Its one weight is the logarithm of a factor on gamma."""
 
     # The default quantum kernel's curvature at zero distance.
-    _GAMMA = (np.pi / 4) ** 2
+    _GAMMA = (np.pi / 8) ** 2
     start = np.zeros(1)
     tunable = np.arange(1)
 

@@ -7,10 +7,10 @@ import numpy as np
 from qcore.arrays import Floats
 from qcore.circuits.template import build_template
 from qcore.errors import InputError
-from qcore.execution.executor import Executor, require_kernel_memory, require_sendable
+from qcore.execution.executor import Executor, require_sendable
 from qcore.execution.workloads import Estimate, Rows, Shareable
 from qcore.learning.similarity import QuantumSimilarity
-from qcore.spec.job import CircuitSpec, Job, QuantumSpec
+from qcore.spec.job import CircuitSpec, ExecutionSpec, Job, QuantumSpec
 
 _SMALL_WEIGHT = 0.1
 
@@ -28,8 +28,14 @@ def exact_similarity(circuit: CircuitSpec, features: int, seed: int) -> QuantumS
     return QuantumSimilarity(circuit.kernel, circuit.kernel.trim(template), start)
 
 
+def executor_for(spec: ExecutionSpec, repair: bool | None = None) -> Executor:
+    return Executor(
+        spec.backend, shots=spec.shots, mitigations=spec.mitigation, repair=repair, seed=spec.seed
+    )
+
+
 def on_backend(similarity: QuantumSimilarity, spec: QuantumSpec) -> QuantumSimilarity:
-    return replace(similarity, executor=Executor(spec.backend, spec.shots, spec.seed))
+    return replace(similarity, executor=executor_for(spec, spec.repair))
 
 
 def rows_type(job: Job) -> type[Rows]:
@@ -39,8 +45,11 @@ def rows_type(job: Job) -> type[Rows]:
 def check_kernel(job: Job, *, features: int, points: int) -> QuantumSimilarity:
     """Raise now whatever would stop this kernel later."""
     require_sendable(job.backend, rows_type(job))
-    require_kernel_memory((points, points), qubits=job.circuit.qubits, sampled=bool(job.shots))
-    return exact_similarity(job.circuit, features, job.seed)
+    executor = executor_for(job)
+    executor.require_room((points, points), job.circuit.qubits)
+    similarity = exact_similarity(job.circuit, features, job.seed)
+    executor.program(similarity.template)
+    return similarity
 
 
 def kernel_metrics(estimate: Estimate, exact: Floats) -> dict[str, float]:

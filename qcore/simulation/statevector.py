@@ -27,18 +27,18 @@ class Engine:
         out = np.empty((len(bindings), size), dtype=np.complex128)
         if not len(bindings):
             return out
-        varies = (bindings != bindings[0]).any(axis=0) @ np.abs(gates.slopes) > 0
+        varies = gates.angles.varying(bindings)
         if varies.tobytes() not in self._plans:
             self._plans[varies.tobytes()] = fuse(gates, varies)
         plan, order = self._plans[varies.tobytes()]
 
-        shared = np.where(varies, 0.0, bindings[0] @ gates.slopes + gates.shifts)[:, None, None] / 2
+        shared = np.where(varies, 0.0, gates.angles(bindings[0]))[:, None, None] / 2
         terms = gates.terms.copy()
         terms[:, 0] = terms[:, 0] * np.cos(shared) + terms[:, 1] * np.sin(shared)
         tables = np.ones(((plan[:, 0] == DIAGONAL).sum(), size), dtype=np.complex128)
         fill_tables(plan, order, terms, gates.targets, gates.controls, tables)
 
-        halves = (bindings @ gates.slopes[:, varies] + gates.shifts[varies]) / 2
+        halves = gates.angles(bindings, varies) / 2
         columns = np.where(varies, np.cumsum(varies) - 1, -1)
         lanes = min(max(_BLOCK_AMPLITUDES // size, 1), _MOST_LANES, len(bindings))
         (old, new), matrix = _aligned(2, size, 2, lanes), _aligned(2, 4, lanes)

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
 
 from qcore.circuits.contracts import Ansatz, Encoder, Sharing
-from qcore.execution.contracts import Backend
+from qcore.execution.contracts import Backend, Mitigation
 from qcore.learning.contracts import Clusterer, Kernel
 from qcore.learning.spsa import Spsa
 from qcore.parts import Settings, problem
@@ -58,16 +58,36 @@ class ClusterSpec(Settings):
     method: Annotated[Clusterer, named(Clusterer, "spectral"), AS_WRITTEN] = _default()
     optimizer: Spsa = _default()
     width: int | None = Field(default=None, ge=1)
+    tune_on: Literal["simulator", "backend"] = "simulator"
 
 
-class QuantumSpec(Settings):
-    """What to run and where: the part of a job that `QuantumKernel` takes too."""
+class ExecutionSpec(Settings):
+    """Where and how circuits run."""
 
-    circuit: CircuitSpec = _default()
     backend: Annotated[Backend, named(Backend, "statevector"), AS_WRITTEN] = _default()
     shots: int | None = Field(default=None, ge=1, le=10**9)
-    mitigation: Literal["none"] = "none"
+    mitigation: tuple[Annotated[Mitigation, named(Mitigation), AS_WRITTEN], ...] = ()
     seed: NonNegativeInt = 0
+
+    @field_validator("mitigation", mode="before")
+    @classmethod
+    def _as_chain(cls, given: Any) -> Any:
+        chain = given if isinstance(given, list | tuple) else [given]
+        return [step for step in chain if step not in (None, "none")]
+
+    @field_validator("mitigation")
+    @classmethod
+    def _each_once(cls, chain: tuple[Mitigation, ...]) -> tuple[Mitigation, ...]:
+        if len({step.name for step in chain}) < len(chain):
+            raise problem("a chain takes each mitigation once")
+        return chain
+
+
+class QuantumSpec(ExecutionSpec):
+    """A kernel: the part of a job that `QuantumKernel` takes too."""
+
+    circuit: CircuitSpec = _default()
+    repair: bool | None = None
 
 
 class Job(QuantumSpec):

@@ -1,0 +1,53 @@
+"""Noisy simulation. Aer and the devices are imported on use."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from qcore.execution.contracts import Backend, Batch, Outcomes, PairRoute
+from qcore.execution.engine_backend import EngineBackend
+from qcore_backends.noise import NOISELESS, Noise
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+    from qcore.execution.program import Program
+    from qcore_backends.devices import Device
+
+
+class AerBackend(Backend):
+    """A simulated device with Aer's noise. Without `fast_route`, Aer runs every pair's circuit."""
+
+    name = "aer"
+    local = True
+
+    noise: Noise = Field(default=NOISELESS, validate_default=True)
+    fast_route: bool = True
+
+    def compile(self, circuit: QuantumCircuit) -> Program:
+        from qcore.execution.compiler import compile_for
+
+        return compile_for(circuit, self._device.target(circuit.num_qubits))
+
+    def run(self, batch: Batch) -> Outcomes:
+        from qcore_backends.aer_runs import run_in_aer
+
+        return list(run_in_aer(self._device, batch))
+
+    def pair_route(self, program: Program) -> PairRoute | None:
+        from qcore.simulation.noisy import MOST_QUBITS
+        from qcore_backends.aer_runs import noisy_route
+
+        if not self.fast_route:
+            return None
+        if self.noise.name == NOISELESS:
+            return EngineBackend().pair_route(program)
+        return noisy_route(self._device, program) if len(program.active) <= MOST_QUBITS else None
+
+    @property
+    def _device(self) -> Device:
+        from qcore_backends.devices import device_for
+
+        return device_for(self.noise)

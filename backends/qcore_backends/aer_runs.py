@@ -1,0 +1,110 @@
+"""The two ways of simulating a device: circuit by circuit in Aer, and the fast route for pairs."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, ReadoutError
+
+from qcore.arrays import Floats
+from qcore.errors import QcoreError
+from qcore.execution.contracts import Batch
+from qcore.execution.program import Program, active_qubits, measured, measured_qubits, on_qubits
+from qcore.memory import require_memory
+from qcore.simulation.gates import positions
+from qcore.simulation.noisy import NoisyEngine
+from qcore_backends.devices import Device
+
+_BINDINGS_PER_CALL = 256
+# Beyond this, sampling noisy statevectors shot by shot takes less memory than a density matrix.
+_MOST_DENSITY_QUBITS = 12
+_KEPT_ANSWER_BYTES = 2**25
+
+
+def run_in_aer(device: Device, batch: Batch) -> Iterator[dict[int, float]]:
+    active, read = active_qubits(batch.circuit), measured_qubits(batch.circuit)
+    circuit, wires = on_qubits(batch.circuit, active), [active.index(qubit) for qubit in read]
+    model = _noise_model(device, circuit, active)
+    is_mixed = not model.is_ideal() and (len(active) <= _MOST_DENSITY_QUBITS or not batch.shots)
+    require_memory(
+        32 * (4 if is_mixed else 2) ** len(active),
+        what=f"simulating {len(active)} qubits in Aer",
+        mend="Use fewer qubits, or give `shots`.",
+    )
+    if batch.shots:
+        circuit = measured(circuit, wires)
+        for qubit, wire in zip(read, wires, strict=True):
+            model.add_readout_error(ReadoutError(device.readout(qubit)), [wire])
+    else:
+        circuit.save_probabilities(wires)
+    simulator = AerSimulator(
+        method="density_matrix" if is_mixed else "statevector", noise_model=model
+    )
+
+    rng = np.random.default_rng(batch.seed)
+    # Aer runs a circuit with no parameters once, however many bindings there are.
+    step = _BINDINGS_PER_CALL if circuit.num_parameters else 1
+    for start in range(0, len(batch.bindings), step):
+        bindings = batch.bindings[start : start + step]
+        values = dict(zip(circuit.parameters, bindings.T.tolist(), strict=True))
+        result = simulator.run(
+            circuit,
+            parameter_binds=[values] if values else None,
+            shots=batch.shots or 1,
+            seed_simulator=int(rng.integers(2**31)),
+        ).result()
+        if not result.success:
+            raise QcoreError(f"Aer failed: {result.status}")
+        for index in range(len(bindings)):
+            data = result.data(index)
+            if batch.shots:
+                yield {int(outcome, 16): count for outcome, count in data["counts"].items()}
+            else:
+                yield dict(enumerate(_misread(data["probabilities"], device, read).tolist()))
+
+
+def _noise_model(device: Device, circuit: QuantumCircuit, active: tuple[int, ...]) -> NoiseModel:
+    model = NoiseModel(basis_gates=["rz", "sx", "x", "cx", "cz", "ecr"])
+    for name, wires in dict.fromkeys(
+        (gate.name, positions(circuit, gate)) for gate in circuit.data
+    ):
+        if (error := device.gate_error(name, tuple(active[wire] for wire in wires))) is not None:
+            model.add_quantum_error(error, name, wires)
+    return model
+
+
+def _misread(chances: Floats, device: Device, qubits: list[int]) -> Floats:
+    for bit, qubit in enumerate(qubits):
+        chances = device.readout(qubit).T @ chances.reshape(-1, 2, 2**bit)
+    return chances.ravel()
+
+
+class NoisyRoute:
+    """Remembers its answers, so that a sweep's shot counts and seeds share one simulation."""
+
+    def __init__(self, device: Device, program: Program) -> None:
+        self._device, self._program = device, program
+        self._engine = NoisyEngine(
+            program.circuit, program.mirror, program.active, device.transfer_matrix
+        )
+        self._answers: dict[tuple[object, ...], Floats] = {}
+
+    def __call__(self, left: Floats, right: Floats | None, factors: Floats) -> Floats:
+        right = left if right is None else right
+        key = (len(left), len(right), left.tobytes(), right.tobytes(), factors.tobytes())
+        if (answer := self._answers.pop(key, None)) is None:
+            scores = {
+                qubit: self._device.readout(qubit) @ own
+                for qubit, own in zip(self._program.initial, factors, strict=True)
+            }
+            answer = self._engine.means(left, right, scores)
+        cost = answer.nbytes + left.nbytes + right.nbytes
+        while self._answers and len(self._answers) * cost > _KEPT_ANSWER_BYTES:
+            del self._answers[next(iter(self._answers))]
+        self._answers[key] = answer
+        return answer
+
+
+noisy_route = lru_cache(maxsize=8)(NoisyRoute)

@@ -1,0 +1,42 @@
+"""Curves through values at several noise scales, for many estimates at once.
+
+`values` has the scales along its first axis. The results are the curves' values at `at`.
+"""
+
+import numpy as np
+
+from qcore.arrays import Floats
+from qcore.errors import InputError
+
+
+def polynomial(scales: Floats, values: Floats, order: int, at: float = 0.0) -> Floats:
+    """mitiq's polynomial fit, which is its linear one at order 1 and Richardson's at the highest.
+
+    The fit is linear in the values, so mitiq is asked once, for each scale's coefficient.
+    """
+    try:
+        from mitiq.zne.inference import PolyFactory
+    except ImportError:
+        raise InputError("this `zne` inference needs mitiq, and so Python 3.11 or 3.12.") from None
+
+    coefficients = PolyFactory.extrapolate(scales - at, np.eye(len(scales)), order)
+    return np.tensordot(coefficients, values, axes=1)
+
+
+def exponential(scales: Floats, values: Floats, floor: float, at: float = 0.0) -> Floats:
+    """mitiq's exponential fit to a known asymptote, in closed form; mitiq takes one at a time.
+
+    NaN where the values do not all lie on one side of the floor.
+    """
+    signs = np.sign(values[0] - floor)
+    heights = signs * (values - floor)
+    fits = (heights > 0).all(axis=0)
+    heights = np.where(fits, heights, 1.0)
+    # A straight line through the logarithms, each weighted by its height.
+    weights, logs = heights / heights.sum(axis=0), np.log(heights)
+    steps = (scales - at).reshape(-1, *[1] * (values.ndim - 1))
+    centre = (weights * steps).sum(axis=0)
+    leverage = weights * (steps - centre)
+    slopes = (leverage * logs).sum(axis=0) / (leverage * (steps - centre)).sum(axis=0)
+    intercepts = (weights * logs).sum(axis=0) - slopes * centre
+    return np.where(fits, floor + signs * np.exp(np.minimum(intercepts, 50)), np.nan)

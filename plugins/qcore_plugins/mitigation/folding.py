@@ -1,0 +1,56 @@
+"""Amplifying a compiled circuit's noise by replacing gates G with G, its inverse, and G again."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from qcore.arrays import Floats, Ints
+from qcore.execution.program import Program, append_inverse
+
+# Devices do these in software, without error.
+_VIRTUAL = ("rz", "barrier")
+
+
+@lru_cache(maxsize=64)
+def folded(program: Program, scale: float) -> Program:
+    """Gate by gate, so that the result stays native and its mirror is folded alike.
+
+    A fractional scale folds evenly spaced gates once more than the rest. Nothing may transpile
+    the result, since that would cancel the folds.
+    """
+    if scale == 1:
+        return program
+    circuit = program.circuit.copy_empty_like()
+    for gate, folds in zip(program.circuit.data, _fold_counts(program, scale), strict=True):
+        circuit.append(gate)
+        for _ in range(folds):
+            append_inverse(circuit, gate)
+            circuit.append(gate)
+    return program.running(circuit)
+
+
+def achieved_scale(program: Program, amplified: Program) -> float:
+    """By the expected errors where the device's rates are known, and otherwise by gate count."""
+    before, after = (
+        _costs(p, by_rates=bool(program.gate_errors.any())).sum() for p in (program, amplified)
+    )
+    return float(after / before) if before else 1.0
+
+
+def _costs(program: Program, *, by_rates: bool) -> Floats:
+    if by_rates:
+        return program.gate_errors
+    return np.array([gate.name not in _VIRTUAL for gate in program.circuit.data], dtype=np.float64)
+
+
+def _fold_counts(program: Program, scale: float) -> Ints:
+    """Gates of each width get their share separately, since their errors differ so much."""
+    widths = np.array([0 if g.name in _VIRTUAL else len(g.qubits) for g in program.circuit.data])
+    counts = np.zeros(len(widths), dtype=np.int64)
+    for width in set(widths.tolist()) - {0}:
+        gates = np.flatnonzero(widths == width)
+        # Golden-ratio steps spread the folds evenly without locking onto the circuit's own period.
+        rank = np.argsort(np.argsort(np.arange(len(gates)) * 0.6180339887 % 1))
+        whole, extra = divmod(round(len(gates) * (scale - 1) / 2), len(gates))
+        counts[gates] = whole + (rank < extra)
+    return counts

@@ -1,0 +1,70 @@
+"""Readout error mitigation, qubit by qubit."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from qcore.arrays import Floats
+from qcore.execution.contracts import Mitigation
+from qcore.execution.experiments import Experiment, Findings, Measurement, Statistic
+
+# A qubit whose two states read this much alike cannot be corrected.
+_LEAST_CONTRAST = 0.1
+
+
+class ReadoutMitigation(Mitigation):
+    """Measures all zeros and all ones, and inverts each qubit's errors in the shots' scores."""
+
+    name = "readout"
+    innermost = True
+
+    def expand(self, experiments: list[Experiment], rng: np.random.Generator) -> list[Experiment]:
+        # All estimates share the calibration, so the more there are the less each pays.
+        share = 0.5 / (1 + sum(experiment.circuits for experiment in experiments) ** 0.5)
+        budget = share * sum(experiment.budget for experiment in experiments)
+        qubits = tuple(sorted({qubit for experiment in experiments for qubit in experiment.qubits}))
+        program = experiments[0].program
+        zeros, ones = program.circuit.copy_empty_like(), program.circuit.copy_empty_like()
+        ones.x(qubits)
+        blank = Experiment(
+            program,
+            np.zeros((1, 0)),
+            None,
+            qubits,
+            Statistic.all_zeros(len(qubits)),
+            experiments[0].shots,
+        ).given(budget / 2)
+        calibrations = [replace(blank, program=program.running(c)) for c in (zeros, ones)]
+        return [e.given(e.budget * (1 - share)) for e in experiments] + calibrations
+
+    def combine(
+        self,
+        experiments: list[Experiment],
+        results: list[tuple[Experiment, Measurement]],
+        findings: Findings,
+    ) -> list[Measurement]:
+        *main, (calibration, zeros), (_, ones) = results
+        inverses = {}
+        for position, qubit in enumerate(calibration.qubits):
+            reads_one = Statistic.product(
+                [
+                    (0, 1) if other == position else (1, 1)
+                    for other in range(len(calibration.qubits))
+                ]
+            )
+            chances = np.hstack([zeros(reads_one), ones(reads_one)])
+            is_usable = chances[:, 1] - chances[:, 0] > _LEAST_CONTRAST
+            findings.counts["fits_failed"] += int(not is_usable[0])
+            chances[~is_usable] = 0, 1
+            inverses[qubit] = np.linalg.inv(np.stack([1 - chances, chances], axis=2))
+        return [
+            partial(_corrected, measurement, np.stack([inverses[q] for q in e.qubits], axis=1))
+            for e, measurement in main
+        ]
+
+
+def _corrected(measurement: Measurement, inverses: Floats, statistic: Statistic) -> Floats:
+    """Score each bit read so that, on average, the true bit gets the statistic's score."""
+    factors = (inverses[:, None] @ statistic.factors[..., None])[..., 0]
+    return measurement(Statistic(statistic.coefficients, factors))

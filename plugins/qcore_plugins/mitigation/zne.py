@@ -1,0 +1,121 @@
+"""Zero-noise extrapolation."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from qcore.arrays import Floats
+from qcore.execution.contracts import Mitigation
+from qcore.execution.experiments import Experiment, Findings, Measurement, Statistic
+from qcore.parts import problem
+from qcore_plugins.mitigation.extrapolation import exponential, polynomial
+
+# The largest default scale adds about this many errors to a shot, so that signal is left.
+_ADDED_ERRORS = 1.1
+_LEAST_TOP_SCALE, _MOST_TOP_SCALE = 1.4, 3.0
+# With fewer errors expected than this, the decay is a straight line.
+_LINEAR_ERRORS = 0.05
+_PLOTTED_SCALES = 13
+
+
+class ZneMitigation(Mitigation):
+    """Runs the circuit with its noise amplified by folding, and extrapolates to no noise."""
+
+    name = "zne"
+
+    scales: tuple[Annotated[float, Field(ge=1, le=25)], ...] | None = Field(
+        default=None, max_length=12
+    )
+    inference: Literal["exponential", "linear", "richardson", "polynomial"] | None = None
+    order: int = Field(default=2, ge=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        needed = self.order + 1 if self.inference == "polynomial" else 2
+        if self.scales is not None and not needed <= len(self.scales) == len(set(self.scales)):
+            raise problem(f"give at least {needed} scales, all different", key="scales")
+        return self
+
+    def expand(self, experiments: list[Experiment], rng: np.random.Generator) -> list[Experiment]:
+        from qcore_plugins.mitigation.folding import folded
+
+        return [
+            replace(experiment, program=folded(experiment.program, scale)).given(
+                experiment.budget / len(scales)
+            )
+            for experiment in experiments
+            for scales in [self._scales(experiment)]
+            for scale in scales
+        ]
+
+    def combine(
+        self,
+        experiments: list[Experiment],
+        results: list[tuple[Experiment, Measurement]],
+        findings: Findings,
+    ) -> list[Measurement]:
+        remaining = iter(results)
+        return [
+            partial(self._extrapolate, e, list(islice(remaining, len(self._scales(e)))), findings)
+            for e in experiments
+        ]
+
+    def _scales(self, experiment: Experiment) -> list[float]:
+        if self.scales:
+            return sorted(self.scales)
+        top = 1 + _ADDED_ERRORS / max(_expected_errors(experiment), 1e-9)
+        count = {"richardson": 3, "polynomial": self.order + 2}.get(self.inference or "", 2)
+        top = min(max(top, _LEAST_TOP_SCALE), _MOST_TOP_SCALE + 2 * (count - 2))
+        return [round(1 + (top - 1) * step / (count - 1), 2) for step in range(count)]
+
+    def _extrapolate(
+        self,
+        experiment: Experiment,
+        runs: list[tuple[Experiment, Measurement]],
+        findings: Findings,
+        statistic: Statistic,
+    ) -> Floats:
+        from qcore_plugins.mitigation.folding import achieved_scale
+
+        scales = np.array([achieved_scale(experiment.program, run.program) for run, _ in runs])
+        values = np.stack([measurement(statistic) for _, measurement in runs])
+        is_shallow = _expected_errors(experiment) < _LINEAR_ERRORS
+        inference = self.inference or ("linear" if is_shallow else "exponential")
+        order = {"richardson": len(scales) - 1, "polynomial": self.order}.get(inference, 1)
+        if len(set(scales.round(9))) <= order:
+            # Too few gates to reach distinct scales.
+            findings.counts["fits_failed"] += values.shape[2]
+            unmitigated: Floats = values.mean(axis=0)
+            return unmitigated
+
+        def curve(values: Floats, at: float) -> Floats:
+            if inference != "exponential":
+                return polynomial(scales, values, order, at)
+            found = exponential(scales, values, statistic.floor, at)
+            # Where the signal is lost in the noise, a straight line is the safer guess.
+            lost = np.isnan(found)
+            if at == 0:
+                findings.counts["fits_failed"] += int(lost[0].sum())
+            return np.where(lost, polynomial(scales, values, 1, at), found) if lost.any() else found
+
+        result = curve(values, 0.0)
+        plotted = np.linspace(0, scales[-1], _PLOTTED_SCALES)
+        means = [result[0].mean(), *(curve(values[:, :1], at).mean() for at in plotted[1:])]
+        findings.details.setdefault(self.name, []).append(
+            {
+                "inference": inference,
+                "scales_asked": self._scales(experiment),
+                "scales_achieved": scales.tolist(),
+                "means": values[:, 0].mean(axis=1).tolist(),
+                "curve": [plotted.tolist(), [float(mean) for mean in means]],
+            }
+        )
+        return result
+
+
+def _expected_errors(experiment: Experiment) -> float:
+    return float(experiment.program.gate_errors.sum()) * (2 if experiment.pairs else 1)
