@@ -8,6 +8,7 @@ install: $(READY)
 
 demo: $(READY)
 	$(BIN)/qcore run jobs/demo.yaml
+	$(BIN)/qcore run jobs/shot_study.yaml
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2

@@ -103,7 +103,7 @@ class PrivateQuantumClustering(ClusterMixin, BaseEstimator):  # type: ignore[mis
         custodian.admit([job])
         custodian.charge([job])
         release = custodian.release(job).release
-        model = cluster_task.fit_quantum(job, release).model
+        model = cluster_task.fit_quantum(job, release).final.model
         if shortfall := cluster_task.shortfall(job, model):
             warnings.warn(shortfall, stacklevel=2)
 

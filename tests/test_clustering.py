@@ -132,3 +132,23 @@ def test_a_model_of_a_headerless_file_takes_just_the_features():
         assert model.predict(write_table(table, "new.csv")).tolist() == expected
     with pytest.warns(UserWarning, match="'old'"):
         model.predict([["old", 120, 37]])
+
+
+def test_a_noisy_backend_measures_once_unless_asked_to_tune():
+    write_table(visits())
+    noisy = {"circuit": {"qubits": 3}, "backend": {"name": "aer", "noise": "cairo_2023"}}
+    job = visits_job({"public": True}, **noisy, shots=5000, mitigation="cdr")
+    once, tuned = qcore.run(
+        job | {"sweep": {"cluster.tune_on": ["simulator", "backend"]}}, "out"
+    ).rows
+    pairs = once["points"] * (once["points"] - 1) / 2
+    assert once["shots_used"] == pytest.approx(5000 * pairs, rel=0.01)
+    assert tuned["shots_used"] > 7 * once["shots_used"] and once["rmse"] > 0
+    assert min(once["accuracy"], tuned["accuracy"]) > once["exact_accuracy"] - 0.02 > 0.9
+
+
+def test_a_uniformly_faded_kernel_groups_like_the_original():
+    points, groups = make_blobs(30, 2, centers=3, cluster_std=0.5, random_state=1)
+    faded = np.maximum(0.1 * rbf_kernel(points, gamma=0.01), np.eye(30))
+    grouping = SpectralClusterer().group(faded, np.ones(30), 3, np.random.default_rng(0))
+    assert metrics.adjusted_rand_score(grouping.labels, groups) == 1

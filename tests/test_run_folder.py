@@ -22,11 +22,13 @@ def data(isolated):
 def test_nothing_outside_private_follows_the_records(task):
     cluster = {"k": 3, "tune": "labels", "optimizer": {"iterations": 3}}
     job = visits_job({"columns": {"outcome": ["home", "ward", "died"]}}, task=task, cluster=cluster)
-    job["sweep"] = {"shots": [None, 200]}
+    job["sweep"] = {"shots": [200, 400], "mitigation": ["none", "self_overlap"]}
     qcore.run(job, "first")
     write_table([*visits(700, seed=5), ["junk", "inf", "", "abducted"]])
     qcore.run(job, "second", reuse_release=True)
-    assert {"job.yaml", "results.csv", "cells/1/release.npz"} <= contents("first").keys()
+    assert {"job.yaml", "results.csv", "report.html", "cells/1/release.npz"} <= contents(
+        "first"
+    ).keys()
     assert contents("first") == contents("second")
     assert read_rows("first/private/results.csv") != read_rows("second/private/results.csv")
     assert stat.S_IMODE(Path("first/private").stat().st_mode) == 0o700

@@ -6,6 +6,8 @@ from pydantic import Field
 from qcore.arrays import Floats
 from qcore.learning.contracts import Clusterer, Grouping
 
+_UNCONNECTED = 1e-6
+
 
 class SpectralClusterer(Clusterer):
     """Normalised spectral clustering, with each point counted as often as its weight.
@@ -21,7 +23,7 @@ class SpectralClusterer(Clusterer):
     def group(self, kernel: Floats, weights: Floats, k: int, rng: np.random.Generator) -> Grouping:
         from qcore.learning.partition import memberships, partition
 
-        affinity = np.maximum(kernel, 0.0) ** self.power
+        affinity = self._affinity(kernel)
         balance = np.sqrt(weights / (affinity @ weights))
         values, vectors = np.linalg.eigh(affinity * balance[:, None] * balance)
         leading = np.flatnonzero(values > 1e-9)[-k:]
@@ -31,6 +33,15 @@ class SpectralClusterer(Clusterer):
         labels = partition(embedding @ embedding.T, weights, k, restarts=self.restarts, rng=rng)
         directions = _unit_rows(memberships(labels, weights).T @ embedding)
         return Grouping(labels, extension @ directions.T, np.zeros(len(directions)), self.power)
+
+    def _affinity(self, kernel: Floats) -> Floats:
+        """Noise shrinks every entry but the diagonal. If the power would then leave no two points
+        connected, and the eigenvectors to rounding error, the closest pair sets the scale."""
+        between = np.maximum(kernel - np.diag(kernel.diagonal()), 0.0)
+        if (closest := between.max()) > 0 and closest**self.power < _UNCONNECTED:
+            between /= closest
+        affinity: Floats = (between + np.diag(kernel.diagonal())) ** self.power
+        return affinity
 
 
 class KernelKMeans(Clusterer):

@@ -14,6 +14,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+ConfirmData = Annotated[
+    bool, typer.Option("--confirm-data", help="Accept a new name, or `public`, for known data.")
+]
+ReuseRelease = Annotated[
+    bool, typer.Option("--reuse-release", help="Keep the stored release though the data changed.")
+]
+
 
 @app.command()
 def run(
@@ -25,29 +33,81 @@ def run(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Change a value, by its dotted key."),
     ] = None,
-    confirm_data: Annotated[
-        bool,
-        typer.Option("--confirm-data", help="Accept a new name, or `public`, for known data."),
-    ] = False,
-    reuse_release: Annotated[
-        bool,
-        typer.Option("--reuse-release", help="Keep the stored release though the data changed."),
-    ] = False,
+    confirm_data: ConfirmData = False,
+    reuse_release: ReuseRelease = False,
 ) -> None:
     """Run a job. Running it again into the same folder finishes what is left."""
     from qcore.cli.display import progress_bars, show_run
     from qcore.runs import runner
 
-    with progress_bars() as progress:
-        result = runner.run(
-            job,
-            out,
-            overrides=overrides or (),
-            confirm_data=confirm_data,
-            reuse_release=reuse_release,
-            progress=progress,
-        )
+    try:
+        with progress_bars() as progress:
+            result = runner.run(
+                job,
+                out,
+                overrides=overrides or (),
+                confirm_data=confirm_data,
+                reuse_release=reuse_release,
+                progress=progress,
+            )
+    except KeyboardInterrupt as interrupt:
+        print("Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
+        raise
     show_run(result)
+
+
+@app.command()
+def resume(
+    folder: RunPath, confirm_data: ConfirmData = False, reuse_release: ReuseRelease = False
+) -> None:
+    """Run the cells of a run that are unfinished or failed."""
+    run(folder / "job.yaml", folder, None, confirm_data, reuse_release)
+
+
+@app.command()
+def status(
+    folder: Annotated[Path | None, typer.Argument(metavar="[RUN]", help="Default: all.")] = None,
+) -> None:
+    """Show how far runs have got."""
+    from qcore.cli.display import show_status
+    from qcore.runs.index import remembered
+
+    show_status([folder] if folder else remembered(), in_detail=folder is not None)
+
+
+@app.command()
+def report(
+    folder: RunPath,
+    export: Annotated[
+        Path | None, typer.Option(help="Also copy what is safe to publish to this new folder.")
+    ] = None,
+) -> None:
+    """Write a run's report again, from the cells that have finished."""
+    from qcore.runs import results
+    from qcore.runs.folder import RunFolder
+
+    opened = RunFolder.open(folder)
+    with opened.claimed():
+        print(f"Report: {results.write_results(opened).report}")
+        if export:
+            results.export(opened, export)
+            print(f"Safe to publish: {export}")
+
+
+@app.command()
+def compare(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="RUN RUN...", help="The first is the baseline.")
+    ],
+) -> None:
+    """Compare runs by paired tests over their seeds."""
+    from qcore.cli.display import show_comparison
+    from qcore.runs.folder import RunFolder
+    from qcore.runs.results import read_results
+
+    if len(folders) < 2:
+        raise typer.BadParameter("give two or more runs")
+    show_comparison([read_results(RunFolder.open(folder)) for folder in folders])
 
 
 @app.command()

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from qcore.errors import InputError
 from qcore.progress import Progress, Step
 
 if TYPE_CHECKING:
@@ -19,8 +22,19 @@ if TYPE_CHECKING:
     from qcore.registry import Registry
     from qcore.runs.results import RunResult
 
-_SHOWN_METRICS = ("points", "clusters", "accuracy", "nmi", "rbf_accuracy", "rbf_nmi")
-_MOST_ROWS = 60
+_SHOWN_METRICS = (
+    "points",
+    "clusters",
+    "accuracy",
+    "nmi",
+    "rbf_accuracy",
+    "rbf_nmi",
+    "rmse",
+    "bias",
+    "spread",
+    "fits_failed",
+    "shots_used",
+)
 
 
 class _Bars(Progress):
@@ -51,26 +65,74 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def show_run(result: RunResult) -> None:
-    from qcore.runs.results import privacy_statement
+    """A row for each setting, averaged over its seeds."""
+    from qcore.report.cells import settings_of
+    from qcore.report.tables import observables_table, verdicts
+    from qcore.report.wording import SELECTION_CAVEAT, number, privacy_statement
 
-    rows = result.rows
-    metrics = [name for name in _SHOWN_METRICS if any(name in row for row in rows)]
+    settings = settings_of(result.cells)
+    metrics = [m for m in _SHOWN_METRICS if any(any(s.values(m).values()) for s in settings)]
     if "clusters" in metrics and "accuracy" not in metrics:
         metrics += ["coreset_score", "rbf_coreset_score"]
-    metrics += [name for name in ("rmse", "shots_used") if any(row.get(name) for row in rows)]
-    names = ["cell", *result.cells[0].swept, "epsilon", *metrics]
-    _table(names, [[row.get(name) for name in names] for row in rows[:_MOST_ROWS]])
-    if len(rows) > _MOST_ROWS:
-        print(f"... and {len(rows) - _MOST_ROWS} more cells.")
-    lines = [note for cell in result.cells for note in cell.notes]
+    rows = [
+        [
+            *setting.labels.values(),
+            len(setting.cells),
+            *(number(found.mean) if (found := setting.summary(m)) else None for m in metrics),
+        ]
+        for setting in settings
+    ]
+    if observables := observables_table(settings):
+        _table(observables.names, observables.rows)
+    _table([*settings[0].labels, "seeds", *metrics], rows)
+    lines = verdicts(settings) + [note for cell in result.cells for note in cell.notes]
     lines += [privacy_statement(cell.privacy) for cell in result.cells]
     print(*dict.fromkeys(lines), sep="\n")
-    print(f"Results: {result.folder}")
     if result.has_private_outputs:
         print(
-            f"Do not publish {result.folder / 'private'}, or scores on records shown here. "
-            "Choosing a cell by those scores is outside the guarantee."
+            f"Do not publish {result.folder / 'private'}, or scores shown here. {SELECTION_CAVEAT}"
         )
+    print(f"Report: {result.report}")
+
+
+def show_status(paths: Sequence[Path], *, in_detail: bool) -> None:
+    from qcore.runs.folder import RunFolder
+
+    rows, advice = [], []
+    for path in paths:
+        try:
+            folder = RunFolder.open(path)
+        except InputError as error:
+            if in_detail:
+                raise
+            advice.append(str(error))
+            continue
+        states = [folder.state(cell) for cell in folder.study.cells]
+        is_done = set(states) == {"done"}
+        state = "running" if folder.is_in_use() else "finished" if is_done else "stopped"
+        rows.append([str(path), state, *map(states.count, ("done", "failed", "waiting"))])
+        if in_detail:
+            failed = (cell for cell in folder.study.cells if states[cell.index] == "failed")
+            advice += [f"Cell {cell.index} failed: see {folder.error_log(cell)}" for cell in failed]
+        if in_detail and state == "stopped":
+            advice.append(f"To continue: qcore resume {shlex.quote(str(path))}")
+    _table(["run", "state", "done", "failed", "waiting"], rows)
+    for line in advice:
+        print(line)
+
+
+def show_comparison(results: Sequence[RunResult]) -> None:
+    from qcore.report.cells import settings_of
+    from qcore.report.tables import comparison_table
+    from qcore.report.wording import SELECTION_CAVEAT
+
+    table = comparison_table([(str(r.folder), settings_of(r.cells)) for r in results])
+    if not table.rows:
+        raise InputError("The runs have no finished cells with the same seed, settings and metric.")
+    _table(table.names, table.rows)
+    print(f"Changes are from {results[0].folder}. p: paired t-test over seeds. d: Cohen's d.")
+    if any(result.has_private_outputs for result in results):
+        print(f"These include private scores. {SELECTION_CAVEAT}")
 
 
 def show_accounts(accounts: Sequence[Account]) -> None:
@@ -124,8 +186,4 @@ def _table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(_text, value))
-    if isinstance(value, dict):
-        return " ".join(_text(v) if k == "name" else f"{k}={_text(v)}" for k, v in value.items())
     return "-" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)

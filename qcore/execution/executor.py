@@ -18,8 +18,9 @@ from qcore.execution.repair import nearest_kernel
 from qcore.execution.workloads import Estimate, Expectations, Overlaps, Rows, Shareable
 from qcore.memory import require_memory
 
-# Enough to know a standard error to about a tenth. With no mitigation, two give it exactly.
-_REPLICATES = 48
+# Replicates behind each standard error: many while they are cheap, and never fewer than give it
+# to about a tenth.
+_LEAST_REPLICATES, _MOST_REPLICATES, _CHEAP_VALUES = 48, 400, 200_000
 
 
 class Executor:
@@ -43,18 +44,21 @@ class Executor:
         self._mitigations = sorted(mitigations, key=lambda mitigation: not mitigation.innermost)
         self._is_unbiased = isinstance(self.backend, EngineBackend) and not mitigations
         self._repair = not self._is_unbiased if repair is None else repair
-        self._replicates = 0 if not shots else _REPLICATES if mitigations else 2
         self._rng = np.random.default_rng(seed)
 
     @property
     def is_exact(self) -> bool:
         return self._is_unbiased and not self.shots
 
-    def program(self, template: Template) -> Program:
-        return _compile(self.backend, template)
+    def program(self, source: Template | Expectations) -> Program:
+        """Compiled once for each backend, however many executors and rows use it."""
+        return _compile(self.backend, source)
 
     def require_room(self, shape: tuple[int, int], qubits: int) -> None:
-        scratch_states, copies = 12, 1 if self.is_exact else 6 + 3 * self._replicates
+        scratch_states, copies = (
+            12,
+            1 if self.is_exact else 6 + 3 * self._replicates(shape[0] * shape[1]),
+        )
         require_memory(
             16 * 2**qubits * (shape[1] + scratch_states) + 8 * copies * shape[0] * shape[1],
             what=f"a {shape[0]:,} x {shape[1]:,} kernel on {qubits} qubits",
@@ -106,11 +110,21 @@ class Executor:
         )
 
     def expectations(self, workload: Expectations) -> Estimate:
-        program = self.backend.compile(workload.circuit)
+        program = self.program(workload)
         constants, terms = zip(*map(split_constant, workload.observables), strict=True)
         sums = [observable_experiments(program, part, self.shots) for part in terms]
+        if not all(sums):
+            raise InputError("an observable is a constant, so there is nothing to measure.")
         offsets, reach = np.array(constants), np.array([np.abs(t.coeffs).sum() for t in terms])
         return self._estimate(sums, offsets, offsets - reach, offsets + reach)
+
+    def _replicates(self, estimates: int, *, are_sums: bool = False) -> int:
+        if not self.shots:
+            return 0
+        if not self._mitigations and not are_sums:
+            # With a single source of error, two give it exactly.
+            return 2
+        return min(max(_CHEAP_VALUES // max(estimates, 1), _LEAST_REPLICATES), _MOST_REPLICATES)
 
     def _estimate(
         self,
@@ -127,7 +141,9 @@ class Executor:
         shots_used = sum(e.circuits * (whole_shots(e) or 0) for e in stages[-1])
         if shots_used > sum(experiment.budget for experiment in stages[0]) * (1 + 1e-6):
             raise ValueError("a mitigation asked for more shots than it was given")
-        measurements = Bench(self.backend, self._rng, self._replicates).measure(stages[-1])
+        estimates = sum(experiment.circuits for experiment in stages[0])
+        replicates = self._replicates(estimates, are_sums=len(stages[0]) > len(sums))
+        measurements = Bench(self.backend, self._rng, replicates).measure(stages[-1])
         self.shots_used += shots_used
 
         findings = Findings()
@@ -153,5 +169,5 @@ def require_sendable(backend: Backend, rows: type[Rows]) -> None:
 
 
 @lru_cache(maxsize=64)
-def _compile(backend: Backend, template: Template) -> Program:
-    return backend.compile(template.circuit)
+def _compile(backend: Backend, source: Template | Expectations) -> Program:
+    return backend.compile(source.circuit)

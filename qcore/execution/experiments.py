@@ -35,6 +35,11 @@ class Statistic:
         return cls.product([(1, 0)] * qubits)
 
     @property
+    def reach(self) -> float:
+        """No shot scores further from zero than this."""
+        return float(np.abs(self.factors[0]).max(axis=2).prod(axis=1) @ np.abs(self.coefficients))
+
+    @property
     def floor(self) -> float:
         """Its mean when noise has left nothing but random bits."""
         return float(self.factors[0].mean(axis=2).prod(axis=1) @ self.coefficients)

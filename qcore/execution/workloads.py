@@ -41,7 +41,7 @@ class Overlaps:
     right: Rows | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Expectations:
     """Observables on the state that a bound circuit prepares. The circuit counts as public."""
 

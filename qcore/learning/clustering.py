@@ -1,6 +1,7 @@
 """Clustering a coreset through a kernel: project, tune, group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ from qcore.arrays import Floats, Ints
 from qcore.data.geometry import impute
 from qcore.execution.workloads import Estimate, Rows
 from qcore.learning.contracts import Clusterer, Grouping
-from qcore.learning.objectives import cleaned_label_counts, cohesion, label_agreement
+from qcore.learning.objectives import Objective, cleaned_label_counts, cohesion, label_agreement
 from qcore.learning.projection import Cloud, Projection, label_guided, principal_components
 from qcore.learning.similarity import Similarity
 from qcore.learning.spsa import Spsa
@@ -28,9 +29,11 @@ class ClusterModel:
     grouping: Grouping
 
     def assign(self, features: Floats) -> Ints:
-        rows = Rows(self.projection(impute(features, self.points)))
-        kernel = self.similarity.estimate(self.weights, rows, Rows(self.projection(self.points)))
-        return self.grouping.assign(kernel.values)
+        return self.grouping.assign(self.kernel_rows(features))
+
+    def kernel_rows(self, features: Floats) -> Floats:
+        rows, points = self.projection(impute(features, self.points)), self.projection(self.points)
+        return self.similarity.estimate(self.weights, Rows(rows), Rows(points)).values
 
 
 @dataclass(frozen=True)
@@ -61,16 +64,16 @@ class Pipeline:
     seed: int
 
     def fit(
-        self, exact: Similarity, final: Similarity | None = None, progress: Progress = SILENT
+        self, exact: Similarity, tuning: Similarity | None = None, progress: Progress = SILENT
     ) -> Fit:
-        """Tune with `exact`, then group by the kernel that `final` measures."""
-        guided = self.tune == "labels"
-        objective = label_agreement(self.coreset) if guided else cohesion(self.coreset, self.k)
+        """Tune on `tuning`, by default the exact kernel, and group by the exact kernel."""
 
         def score(projection: Projection, weights: Floats) -> float:
-            return objective(self._group(exact, projection, weights)[1].labels)
+            return self._objective(self._group(tuning or exact, projection, weights)[1].labels)
 
-        start = max(self._projections(), key=lambda candidate: score(candidate, exact.start))
+        start, *others = candidates = self._projections()
+        if others:
+            start = max(candidates, key=lambda candidate: score(candidate, exact.start))
 
         def unpack(vector: Floats) -> tuple[Projection, Floats]:
             weights = exact.start.copy()
@@ -82,9 +85,19 @@ class Pipeline:
             rng = np.random.default_rng(self.seed)
             vector = self.optimizer.maximise(lambda v: score(*unpack(v)), vector, rng, progress)
         projection, weights = unpack(vector)
-        kernel, grouping = self._group(final or exact, projection, weights)
+        kernel, grouping = self._group(exact, projection, weights)
         model = ClusterModel(exact, weights, self.coreset.points, projection, grouping)
-        return Fit(model, kernel, objective(grouping.labels))
+        return Fit(model, kernel, self._objective(grouping.labels))
+
+    def regroup(self, model: ClusterModel, measured: Similarity) -> Fit:
+        """The same tuned model, grouped by the kernel that a backend measures."""
+        kernel, grouping = self._group(measured, model.projection, model.weights)
+        return Fit(replace(model, grouping=grouping), kernel, self._objective(grouping.labels))
+
+    @cached_property
+    def _objective(self) -> Objective:
+        guided = self.tune == "labels"
+        return label_agreement(self.coreset) if guided else cohesion(self.coreset, self.k)
 
     def _projections(self) -> list[Projection]:
         coreset = self.coreset

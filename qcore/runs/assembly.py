@@ -8,7 +8,7 @@ from qcore.arrays import Floats
 from qcore.circuits.template import build_template
 from qcore.errors import InputError
 from qcore.execution.executor import Executor, require_sendable
-from qcore.execution.workloads import Estimate, Rows, Shareable
+from qcore.execution.workloads import Rows, Shareable
 from qcore.learning.similarity import QuantumSimilarity
 from qcore.spec.job import CircuitSpec, ExecutionSpec, Job, QuantumSpec
 
@@ -50,14 +50,6 @@ def check_kernel(job: Job, *, features: int, points: int) -> QuantumSimilarity:
     similarity = exact_similarity(job.circuit, features, job.seed)
     executor.program(similarity.template)
     return similarity
-
-
-def kernel_metrics(estimate: Estimate, exact: Floats) -> dict[str, float]:
-    """The error off the diagonal, which is one by construction, and the shots behind it."""
-    pairs = max(exact.size - len(exact), 1)
-    error = 0.0 if estimate.values is exact else np.linalg.norm(estimate.values - exact)
-    rmse = float(error / np.sqrt(pairs))
-    return {"rmse": rmse, "shots_used": estimate.shots_used}
 
 
 def _starting_weights(circuit: CircuitSpec, count: int, seed: int) -> Floats:

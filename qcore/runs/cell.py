@@ -8,11 +8,12 @@ from typing import Any
 from qcore.privacy.release import Release
 from qcore.privacy.units import held_out_rows
 from qcore.progress import Progress
-from qcore.runs import cluster_task, kernel_task
+from qcore.runs import cluster_task, expectation_task, kernel_task
 from qcore.runs.custodian import Custodian
-from qcore.runs.dataset import Dataset
+from qcore.runs.dataset import Dataset, Datasets
 from qcore.runs.folder import RunFolder, write_files, write_summary
 from qcore.runs.outputs import Learned, Outputs
+from qcore.spec.expectation import ExpectationJob
 from qcore.spec.job import Job
 from qcore.spec.study import Cell
 
@@ -25,27 +26,54 @@ class Task:
     learn: Callable[[Job, Release | Dataset, Progress], Learned]
 
 
+_NO_BUDGET: dict[str, Any] = {"epsilon": None, "epsilon_total": None, "delta": None}
 TASKS = {
     "kernel": Task(kernel_task.check, kernel_task.learn),
     "cluster": Task(cluster_task.check, cluster_task.learn),
 }
 
 
+def check_cell(cell: Cell, datasets: Datasets) -> str:
+    """Raise whatever is wrong with the cell or its input, and return the input's fingerprint."""
+    if isinstance(job := cell.job, ExpectationJob):
+        expectation_task.check(job)
+        return expectation_task.fingerprint(job)
+    TASKS[job.task].check(job, datasets[job.data])
+    return datasets[job.data].records.fingerprint
+
+
 def run_cell(
-    cell: Cell, folder: RunFolder, dataset: Dataset, custodian: Custodian, progress: Progress
+    cell: Cell, folder: RunFolder, datasets: Datasets, custodian: Custodian, progress: Progress
 ) -> None:
     job, started = cell.job, time.perf_counter()
+    if isinstance(job, ExpectationJob):
+        outputs = expectation_task.measure(job)
+        write_files(folder.scored_place(cell), outputs)
+        summary = _summary(outputs, _NO_BUDGET | {"guarantee": "no data"})
+        summary["fingerprint"] = expectation_task.fingerprint(job)
+    else:
+        summary = _learn_and_score(job, cell, folder, datasets[job.data], custodian, progress)
+    summary["seconds"] = round(time.perf_counter() - started, 3)
+    write_summary(folder.scored_place(cell), summary)
+
+
+def _learn_and_score(
+    job: Job,
+    cell: Cell,
+    folder: RunFolder,
+    dataset: Dataset,
+    custodian: Custodian,
+    progress: Progress,
+) -> dict[str, Any]:
     stored = custodian.release(job) if job.needs_release else None
     learned = TASKS[job.task].learn(job, stored.release if stored else dataset, progress)
     if stored:
         learned.outputs.files["release.npz"] = stored.release.to_bytes()
     learned.outputs.notes += dataset.notes
     write_files(folder.learned_place(cell), learned.outputs)
-    summary: dict[str, Any] = {
-        "privacy": _privacy(job, stored.release if stored else None, custodian),
-        "metrics": learned.outputs.metrics,
-        "notes": learned.outputs.notes,
-    }
+    summary = _summary(
+        learned.outputs, _privacy(job, stored.release if stored else None, custodian)
+    )
     if folder.learned_place(cell) != folder.scored_place(cell):
         write_summary(folder.learned_place(cell), summary)
 
@@ -57,18 +85,25 @@ def run_cell(
         if not is_current:
             scored.notes.append("The data changed after its release, so all rows are scored.")
     write_files(folder.scored_place(cell), scored)
-    summary |= {
+    return summary | {
         "metrics": scored.metrics | learned.outputs.metrics,
         "notes": learned.outputs.notes + scored.notes + records.warnings,
         "fingerprint": records.fingerprint,
-        "seconds": round(time.perf_counter() - started, 3),
     }
-    write_summary(folder.scored_place(cell), summary)
+
+
+def _summary(outputs: Outputs, privacy: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "privacy": privacy,
+        "metrics": outputs.metrics,
+        "notes": outputs.notes,
+        "details": outputs.details,
+    }
 
 
 def _privacy(job: Job, release: Release | None, custodian: Custodian) -> dict[str, Any]:
     if release is None or release.epsilon is None:
-        return {"epsilon": None, "epsilon_total": None, "delta": None, "guarantee": "none"}
+        return _NO_BUDGET | {"guarantee": "none"}
     unit = release.schema.unit
     total, total_unit = release.epsilon, unit
     if job.uses_ledger:

@@ -1,27 +1,29 @@
 """`task: cluster`: the quantum pipeline and its classical control, on one coreset."""
 
+from collections import defaultdict
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from qcore.arrays import Flags, Floats, Ints
+from qcore.arrays import Flags, Ints
 from qcore.data.geometry import nearest
 from qcore.data.records import NO_LABEL, Records
 from qcore.errors import InputError
 from qcore.evaluation.metrics import agreement, contingency
-from qcore.execution.workloads import Rows
 from qcore.learning.clustering import ClusterModel, Fit, Pipeline
-from qcore.learning.similarity import RbfSimilarity
+from qcore.learning.contracts import Grouping
+from qcore.learning.similarity import QuantumSimilarity, RbfSimilarity
 from qcore.privacy.release import Release
 from qcore.progress import SILENT, Progress
 from qcore.runs.assembly import (
     check_kernel,
     exact_similarity,
-    kernel_metrics,
     on_backend,
     rows_type,
 )
 from qcore.runs.dataset import Dataset
+from qcore.runs.diagnostics import kernel_outputs
 from qcore.runs.outputs import Learned, Outputs
 from qcore.runs.saved_model import SavedModel
 from qcore.runs.tables import integer_csv
@@ -39,10 +41,23 @@ def check(job: Job, dataset: Dataset) -> None:
         )
 
 
-def fit_quantum(job: Job, release: Release, progress: Progress = SILENT) -> Fit:
+class QuantumFits(NamedTuple):
+    """The result, and the same model grouped by the exact kernel. They may be one and the same."""
+
+    final: Fit
+    noiseless: Fit
+    measured: QuantumSimilarity
+
+
+def fit_quantum(job: Job, release: Release, progress: Progress = SILENT) -> QuantumFits:
     pipeline = _pipeline(job, release)
     exact = exact_similarity(job.circuit, pipeline.width, job.seed)
-    return pipeline.fit(exact, on_backend(exact, job), progress)
+    measured = on_backend(exact, job)
+    tuned = pipeline.fit(
+        exact, measured if _settings(job).tune_on == "backend" else exact, progress
+    )
+    final = tuned if measured.executor.is_exact else pipeline.regroup(tuned.model, measured)
+    return QuantumFits(final, tuned, measured)
 
 
 def shortfall(job: Job, model: ClusterModel) -> str | None:
@@ -63,30 +78,30 @@ def shortfall(job: Job, model: ClusterModel) -> str | None:
 def learn(job: Job, source: Release | Dataset, progress: Progress) -> Learned:
     if not isinstance(source, Release):
         raise TypeError("clustering works on a release")
-    quantum = fit_quantum(job, source, progress)
+    quantum, noiseless, measured = fit_quantum(job, source, progress)
     control = _pipeline(job, source).fit(RbfSimilarity(), progress=progress)
     model = quantum.model
-    exact = model.similarity.estimate(model.weights, Rows(model.projection(model.points)))
-    outputs = Outputs(
-        metrics={
-            "points": len(model.points),
-            "clusters": int(model.grouping.labels.max()) + 1,
-            "coreset_score": quantum.score,
-            "rbf_coreset_score": control.score,
-            **kernel_metrics(quantum.kernel, exact.values),
-        },
-        notes=list(filter(None, [shortfall(job, model)])),
-        files={
-            "kernel.npy": quantum.kernel.values,
-            "model.npz": SavedModel(source.schema, job.circuit, model, job.data.format).to_bytes(),
-        },
-    )
-    return Learned(outputs, partial(_score, source, model, control.model, progress))
+    outputs = kernel_outputs(quantum.kernel, noiseless.kernel.values, measured)
+    outputs.metrics = {
+        "points": len(model.points),
+        "clusters": int(model.grouping.labels.max()) + 1,
+        "coreset_score": quantum.score,
+        "rbf_coreset_score": control.score,
+        **outputs.metrics,
+        "shots_used": measured.executor.shots_used,
+    }
+    outputs.notes += filter(None, [shortfall(job, model)])
+    outputs.details["point_clusters"] = model.grouping.labels.tolist()
+    saved = SavedModel(source.schema, job.circuit, model, job.data.format)
+    outputs.files["model.npz"] = saved.to_bytes()
+    exact_grouping = None if noiseless is quantum else noiseless.model.grouping
+    return Learned(outputs, partial(_score, source, model, exact_grouping, control.model, progress))
 
 
 def _score(
     release: Release,
     model: ClusterModel,
+    exact_grouping: Grouping | None,
     control: ClusterModel,
     progress: Progress,
     records: Records,
@@ -95,26 +110,29 @@ def _score(
     """Assign every record, and compare with the labels on the held-out ones, or else on all."""
     clusters = np.empty(records.count, dtype=np.int64)
     judged = held_out if held_out.any() else np.ones_like(held_out)
-    answers: list[Ints] = []
+    answers: dict[str, list[Ints]] = defaultdict(list)
     for chunk in progress.track(records, "Assigning the records"):
-        features: Floats = release.schema.encode(chunk.values)
-        clusters[chunk.rows] = model.assign(features)
+        features = release.schema.encode(chunk.values)
+        kernel = model.kernel_rows(features)
+        clusters[chunk.rows] = model.grouping.assign(kernel)
         chosen = judged[chunk.rows] & (chunk.labels != NO_LABEL)
-        if chosen.any():
-            by_control = control.assign(features[chosen])
-            cells = nearest(features[chosen], model.points)
-            answers.append(
-                np.stack([chunk.labels[chosen], clusters[chunk.rows][chosen], by_control, cells])
-            )
+        if not chosen.any():
+            continue
+        answers["label"].append(chunk.labels[chosen])
+        answers[""].append(clusters[chunk.rows][chosen])
+        answers["rbf_"].append(control.assign(features[chosen]))
+        if exact_grouping:
+            answers["exact_"].append(exact_grouping.assign(kernel[chosen]))
+        if (counts := release.coreset.label_counts) is not None:
+            answers["vote"].append(counts.argmax(axis=1)[nearest(features[chosen], model.points)])
 
     outputs = Outputs(files={"assignments.csv": integer_csv(cluster=clusters, held_out=held_out)})
-    if answers:
-        labels, by_model, by_control, cells = np.hstack(answers)
-        outputs.metrics |= agreement(contingency(by_model, labels))
-        for name, value in agreement(contingency(by_control, labels)).items():
-            outputs.metrics[f"rbf_{name}"] = value
-        if release.coreset.label_counts is not None:
-            votes = release.coreset.label_counts.argmax(axis=1)[cells]
+    if found := {name: np.concatenate(parts) for name, parts in answers.items()}:
+        labels, votes = found.pop("label"), found.pop("vote", None)
+        for prefix, assigned in found.items():
+            scores = agreement(contingency(assigned, labels))
+            outputs.metrics |= {prefix + name: value for name, value in scores.items()}
+        if votes is not None:
             outputs.metrics["cell_vote_accuracy"] = float((votes == labels).mean())
         outputs.metrics["rows_scored"] = len(labels)
     return outputs

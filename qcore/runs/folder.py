@@ -19,19 +19,43 @@ from qcore.files import (
     write_whole,
 )
 from qcore.runs.outputs import Outputs
-from qcore.spec.study import RECORDED, Cell, Study, read_job_file
+from qcore.spec.study import RECORDED, Cell, Study, load_study, read_job_file
 from qcore.spec.yaml_text import dump_yaml, load_yaml
 
 _LIBRARIES = (
-    "qcore-platform", "qiskit", "numpy", "scipy", "numba", "dp-accounting", "opendp", "pyarrow",
+    "qcore-platform", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "mitiq", "numpy", "scipy",
+    "numba", "dp-accounting", "opendp", "pyarrow",
 )  # fmt: skip
-_LOCK, _JOB, _SUMMARY = ".lock", "job.yaml", "summary.json"
+_LOCK, _JOB, _SUMMARY, _ERROR = ".lock", "job.yaml", "summary.json", "error.txt"
 
 
 class RunFolder:
     def __init__(self, path: Path, study: Study) -> None:
         self.path, self.study = path, study
         self.private = path / "private"
+
+    @classmethod
+    def open(cls, path: Path) -> "RunFolder":
+        if not (path / _JOB).is_file():
+            raise InputError(f"{path} is not a run folder: it has no {_JOB}.")
+        return cls(path, load_study(path / _JOB))
+
+    def is_in_use(self) -> bool:
+        if not (self.path / _LOCK).exists():
+            return False
+        try:
+            with filelock.FileLock(self.path / _LOCK, blocking=False):
+                return False
+        except filelock.Timeout:
+            return True
+
+    def state(self, cell: Cell) -> str:
+        if read_summary(self.scored_place(cell)):
+            return "done"
+        return "failed" if self.error_log(cell).exists() else "waiting"
+
+    def error_log(self, cell: Cell) -> Path:
+        return self.scored_place(cell) / _ERROR
 
     def conflict(self) -> str | None:
         """Why this job may not write here, if it may not."""
@@ -77,7 +101,7 @@ class RunFolder:
             recorded = {"format_version": FORMAT_VERSION, "versions": versions}
             text = dump_yaml({**self.study.resolved(), RECORDED: recorded})
             write_whole(self.path / _JOB, text.encode())
-        if not all(cell.job.data.public for cell in self.study.cells):
+        if not all(cell.job.is_public for cell in self.study.cells):
             self.private.mkdir(mode=0o700, exist_ok=True)
             self.private.chmod(0o700)
 
@@ -87,7 +111,7 @@ class RunFolder:
 
     def scored_place(self, cell: Cell) -> Path:
         """For whatever depends on the records beyond the release."""
-        return (self.path if cell.job.data.public else self.private) / "cells" / str(cell.index)
+        return (self.path if cell.job.is_public else self.private) / "cells" / str(cell.index)
 
 
 def write_files(place: Path, outputs: Outputs) -> None:

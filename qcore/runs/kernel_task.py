@@ -10,12 +10,12 @@ from qcore.progress import Progress
 from qcore.runs.assembly import (
     check_kernel,
     exact_similarity,
-    kernel_metrics,
     on_backend,
     rows_type,
 )
 from qcore.runs.dataset import Dataset
-from qcore.runs.outputs import Learned, Outputs
+from qcore.runs.diagnostics import kernel_outputs
+from qcore.runs.outputs import Learned
 from qcore.spec.job import Job
 
 
@@ -33,12 +33,12 @@ def learn(job: Job, source: Release | Dataset, progress: Progress) -> Learned:
     else:
         points = _mean_imputed(np.vstack([source.schema.encode(c.values) for c in source.records]))
         weights = np.ones(len(points))
-    outputs = Outputs({"points": len(points)})
+    notes = []
     features, width = points.shape[1], _width(job, points.shape[1])
     cloud = Cloud.of(points, weights).keeping(job.data.features)
     if width < min(features, job.data.features or features):
         points = principal_components(cloud, width)(points)
-        outputs.notes.append(f"{features} features were reduced to {width} principal components.")
+        notes.append(f"{features} features were reduced to {width} principal components.")
     elif width < features:
         points = points[:, np.sort(np.argsort(-cloud.variances)[:width])]
 
@@ -46,10 +46,10 @@ def learn(job: Job, source: Release | Dataset, progress: Progress) -> Learned:
     measured = on_backend(exact, job)
     estimate = measured.estimate(exact.start, rows)
     truth = estimate if measured.executor.is_exact else exact.estimate(exact.start, rows)
-    outputs.metrics |= kernel_metrics(estimate, truth.values)
-    outputs.files = {"kernel.npy": estimate.values, "features.npy": points}
-    if estimate.errors is not None:
-        outputs.files["kernel_errors.npy"] = estimate.errors
+    outputs = kernel_outputs(estimate, truth.values, measured)
+    outputs.metrics["points"] = len(points)
+    outputs.files["features.npy"] = points
+    outputs.notes += notes
     return Learned(outputs)
 
 

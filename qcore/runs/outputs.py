@@ -12,10 +12,11 @@ from qcore.data.records import Records
 
 @dataclass
 class Outputs:
-    """`files` maps names to bytes, or to arrays that are saved as .npy."""
+    """`files` maps names to bytes, or to arrays that are saved as .npy. `details` is JSON."""
 
     metrics: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
     files: dict[str, bytes | NDArray[Any]] = field(default_factory=dict)
 
 

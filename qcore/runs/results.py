@@ -1,30 +1,19 @@
 """A run's results, gathered from its cells' summaries."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qcore.files import write_whole
+from qcore.errors import InputError
+from qcore.files import PARTIAL_SUFFIX, write_whole
+from qcore.report.cells import CellResult
 from qcore.runs.folder import RunFolder, read_summary
 from qcore.runs.tables import rows_csv
 from qcore.spec.study import Cell
 
-
-@dataclass(frozen=True)
-class CellResult:
-    """`privacy` is empty until the cell has finished."""
-
-    index: int
-    swept: dict[str, Any]
-    privacy: dict[str, Any]
-    metrics: dict[str, float]
-    notes: list[str]
-
-    @property
-    def row(self) -> dict[str, Any]:
-        status = {"status": "done" if self.privacy else "unfinished", "notes": " ".join(self.notes)}
-        return {"cell": self.index, **self.swept, **self.privacy, **self.metrics, **status}
+_PUBLISHABLE = ("job.yaml", "results.csv", "report.html", "cells", "figures")
 
 
 @dataclass(frozen=True)
@@ -40,37 +29,76 @@ class RunResult:
         """A dict for each cell, as in results.csv."""
         return [cell.row for cell in self.cells]
 
+    @property
+    def report(self) -> Path:
+        """The fullest report."""
+        return self.folder / ("private/report.html" if self.has_private_outputs else "report.html")
 
-def write_results(folder: RunFolder) -> RunResult:
-    cells = folder.study.cells
-    publishable = _gather([cell for cell in cells if cell.job.publishable], folder.learned_place)
-    if publishable:
-        write_whole(folder.path / "results.csv", rows_csv([cell.row for cell in publishable]))
-    result = RunResult(folder.path, _gather(cells, folder.scored_place), folder.private.exists())
-    if result.has_private_outputs:
-        write_whole(folder.private / "results.csv", rows_csv(result.rows))
+
+def read_results(folder: RunFolder) -> RunResult:
+    """An exported run has no private/, and gives what was published."""
+    has_private = folder.private.exists()
+    place_of = folder.scored_place if has_private else folder.learned_place
+    return RunResult(folder.path, _gather(folder, folder.study.cells, place_of), has_private)
+
+
+def write_results(folder: RunFolder, *, with_report: bool = True) -> RunResult:
+    """The published files are made from the published summaries alone."""
+    result, cells = read_results(folder), folder.study.cells
+    publishable = [cell for cell in cells if cell.job.publishable]
+    views = {
+        folder.path: _gather(folder, publishable, folder.learned_place),
+        folder.private: result.cells if result.has_private_outputs else [],
+    }
+    for place, shown in views.items():
+        if shown:
+            write_whole(place / "results.csv", rows_csv([cell.row for cell in shown]))
+        if shown and with_report:
+            from qcore.report.page import write_report
+
+            write_report(
+                place,
+                shown,
+                task=" and ".join(dict.fromkeys(cell.job.task for cell in cells)),
+                job_text=(folder.path / "job.yaml").read_text("utf-8"),
+                is_private=place == folder.private,
+                has_private=not all(cell.job.is_public for cell in cells),
+            )
     return result
 
 
-def privacy_statement(privacy: dict[str, Any]) -> str:
-    if privacy["guarantee"] == "none":
-        return "No noise was added, and there is no privacy guarantee."
-    budget = f"epsilon {privacy['epsilon']:g}, delta {privacy['delta']:g}"
-    if privacy["guarantee"] == "simulated":
-        return (
-            f"The data is public: {budget} is simulated with seeded noise and guarantees nothing."
-        )
-    return (
-        f"The release is differentially private at {budget}, for adding or removing one "
-        f"{privacy['unit']}. All releases of this data so far: epsilon "
-        f"{privacy['epsilon_total']:g} for one {privacy['total_unit']}."
-    )
+def export(folder: RunFolder, destination: Path) -> None:
+    """Copy what qcore wrote outside private/, and nothing that was put there since."""
+    if destination.exists() and (destination.is_file() or any(destination.iterdir())):
+        raise InputError(f"{destination} is not empty. Export to a new folder.")
+    if destination.resolve().is_relative_to(folder.path.resolve()):
+        raise InputError(f"{destination} is inside the run. Export to a folder outside it.")
+    destination.mkdir(parents=True, exist_ok=True)
+    for source in (folder.path / name for name in _PUBLISHABLE):
+        if source.is_dir():
+            unfinished = shutil.ignore_patterns(f"*{PARTIAL_SUFFIX}")
+            shutil.copytree(source, destination / source.name, ignore=unfinished)
+        elif source.exists():
+            shutil.copy(source, destination)
 
 
-def _gather(cells: list[Cell], place_of: Callable[[Cell], Path]) -> list[CellResult]:
+def _gather(
+    folder: RunFolder, cells: list[Cell], place_of: Callable[[Cell], Path]
+) -> list[CellResult]:
     results = []
     for cell in cells:
-        summary = read_summary(place_of(cell)) or {"privacy": {}, "metrics": {}, "notes": []}
-        found = (summary[part] for part in ("privacy", "metrics", "notes"))
-        results.append(CellResult(cell.index, cell.swept, *found))
+        summary = read_summary(place_of(cell)) or {}
+        results.append(
+            CellResult(
+                index=cell.index,
+                swept=cell.swept,
+                seed=cell.job.seed,
+                shots=cell.job.shots,
+                place=folder.learned_place(cell),
+                privacy=summary.get("privacy", {}),
+                metrics=summary.get("metrics", {}),
+                notes=summary.get("notes", []),
+                details=summary.get("details", {}),
+            )
+        )
     return results

@@ -1,6 +1,7 @@
 """Running a job file."""
 
 import itertools
+import shlex
 import traceback
 from collections.abc import Iterable, Mapping
 from os import PathLike
@@ -10,14 +11,14 @@ from typing import Any
 from qcore.errors import InputError, QcoreError, located
 from qcore.files import write_whole
 from qcore.progress import SILENT, Progress
-from qcore.runs.cell import TASKS, run_cell
+from qcore.runs import index
+from qcore.runs.cell import check_cell, run_cell
 from qcore.runs.custodian import Consent, Custodian
 from qcore.runs.dataset import Datasets
 from qcore.runs.folder import RunFolder, read_summary
 from qcore.runs.results import RunResult, write_results
+from qcore.spec.job import Job
 from qcore.spec.study import Cell, Study, load_study
-
-_ERROR = "error.txt"
 
 
 def run(
@@ -42,36 +43,38 @@ def run(
     with folder.claimed():
         summaries = [read_summary(folder.scored_place(cell)) for cell in study.cells]
         waiting = [cell for cell in study.cells if not summaries[cell.index]]
-        custodian.admit([cell.job for cell in waiting])
+        data_jobs = [cell.job for cell in waiting if isinstance(cell.job, Job)]
+        custodian.admit(data_jobs)
         for cell, summary in zip(study.cells, summaries, strict=True):
             with located(study.origin + (f", cell {cell.index}" if study.sweep else "")):
-                dataset = datasets[cell.job.data]
-                TASKS[cell.job.task].check(cell.job, dataset)
-            if summary and summary["fingerprint"] != dataset.records.fingerprint:
-                raise InputError(
-                    f"{dataset.table.origin} has changed since {folder.path} was made from it. "
-                    "Choose another output folder with --out."
-                )
-        # A file that turns out to be bad must not cost the budget of the files before it.
-        for cell in waiting:
-            _ = datasets[cell.job.data].records
-        custodian.charge([cell.job for cell in waiting])
+                fingerprint = check_cell(cell, datasets)
+                if summary and summary["fingerprint"] != fingerprint:
+                    raise InputError(
+                        f"the input has changed since {folder.path} was made from it. "
+                        "Choose another output folder with --out."
+                    )
+        index.remember(folder.path)
+        custodian.charge(data_jobs)
 
         folder.begin()
         failures: list[tuple[Cell, Exception]] = []
         try:
             for cell in progress.track(waiting, "Cells"):
-                log = folder.scored_place(cell) / _ERROR
                 try:
-                    run_cell(cell, folder, datasets[cell.job.data], custodian, progress)
-                    log.unlink(missing_ok=True)
+                    run_cell(cell, folder, datasets, custodian, progress)
+                    folder.error_log(cell).unlink(missing_ok=True)
                 except Exception as error:
                     failures.append((cell, error))
-                    write_whole(log, traceback.format_exc().encode())
-        finally:
-            result = write_results(folder)
+                    write_whole(folder.error_log(cell), traceback.format_exc().encode())
+        except KeyboardInterrupt as interrupt:
+            write_results(folder, with_report=False)
+            interrupt.add_note(f"Finished cells are kept. {_how_to_resume(folder)}")
+            raise
+        result = write_results(folder)
     if failures:
-        raise QcoreError(_describe(failures, folder)) from failures[0][1]
+        is_bad_input = all(isinstance(error, InputError) for _, error in failures)
+        kind = InputError if is_bad_input else QcoreError
+        raise kind(_describe(failures, folder)) from failures[0][1]
     return result
 
 
@@ -85,12 +88,15 @@ def _default_folder(study: Study) -> RunFolder:
 
 def _describe(failures: list[tuple[Cell, Exception]], folder: RunFolder) -> str:
     lines = [
-        f"Cell {cell.index} failed: {error} (see {folder.scored_place(cell) / _ERROR})"
+        f"Cell {cell.index} failed: {error} (see {folder.error_log(cell)})"
         for cell, error in failures[:5]
     ]
-    done = len(folder.study.cells) - len(failures)
-    lines.append(
-        f"{done} of {len(folder.study.cells)} cells are done. Running the job again repeats only "
-        "the others, and costs no further privacy budget."
-    )
+    total = len(folder.study.cells)
+    lines.append(f"{total - len(failures)} of {total} cells are done. {_how_to_resume(folder)}")
     return "\n".join(lines)
+
+
+def _how_to_resume(folder: RunFolder) -> str:
+    return (
+        f"To run the rest, at no further privacy cost: qcore resume {shlex.quote(str(folder.path))}"
+    )

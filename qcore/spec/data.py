@@ -30,8 +30,16 @@ Name = Annotated[
 _LABELLED_HOLDOUT = 0.2
 
 
+def _anchored(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "", path.expanduser()).resolve()
+
+
+JobPath = Annotated[Path, AfterValidator(_anchored)]
+"""A path that starts from the job file's folder."""
+
+
 class DataSpec(Settings):
-    path: Path | None = None
+    path: JobPath | None = None
     format: Annotated[DataFormat, named(DataFormat), AS_WRITTEN] | None = None
     generator: Annotated[Generator, named(Generator), AS_WRITTEN] | None = None
     name: Name | None = None
@@ -61,11 +69,6 @@ class DataSpec(Settings):
         raise problem(
             f"no format goes by {extension!r}. Set `format` to one of: {names}", key="path"
         )
-
-    @field_validator("path")
-    @classmethod
-    def _anchor(cls, path: Path | None, info: ValidationInfo) -> Path | None:
-        return path and ((info.context or Path()) / path.expanduser()).resolve()
 
     @field_validator("ignore", mode="before")
     @classmethod

@@ -131,6 +131,10 @@ class Job(QuantumSpec):
         return self.privacy.epsilon if self.privacy and self.privacy.mechanism != "none" else None
 
     @property
+    def is_public(self) -> bool:
+        return self.data.public
+
+    @property
     def uses_ledger(self) -> bool:
         return not self.data.public and self.epsilon is not None
 

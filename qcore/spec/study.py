@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from qcore.errors import InputError, suggest
+from qcore.spec.expectation import ExpectationJob
 from qcore.spec.job import Job
 from qcore.spec.validation import place_of, validate
 from qcore.spec.yaml_text import MAX_BYTES, Document, load_yaml
@@ -17,13 +18,15 @@ from qcore.spec.yaml_text import MAX_BYTES, Document, load_yaml
 MAX_CELLS = 5000
 RECORDED = "recorded"
 """The key under which a run's job.yaml notes library versions. It is ignored on reading."""
+_TASKS = ("kernel", "cluster", "expectation")
+_PATH_KEYS = {"data": "path", "expectation": "circuit"}
 
 
 @dataclass(frozen=True)
 class Cell:
     index: int
     swept: dict[str, Any]
-    job: Job
+    job: Job | ExpectationJob
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,9 @@ class Study:
         """A job file for the same cells, with every default that they share written out."""
         dumps = (cell.job.model_dump(mode="json", exclude_none=True) for cell in self.cells)
         shared = reduce(_agreed, dumps)
-        leading = {key: shared[key] for key in ("task", "data", "privacy") if key in shared}
+        leading = {
+            key: shared[key] for key in ("task", "expectation", "data", "privacy") if key in shared
+        }
         return leading | shared | ({"sweep": self.sweep} if self.sweep else {})
 
 
@@ -53,7 +58,7 @@ def load_study(
         raise InputError(f"{origin}: a job is a block of keys, starting with `task: ...`.")
     document.value.pop(RECORDED, None)
     for key in document.value:
-        if key not in (valid := [*Job.model_fields, "sweep"]):
+        if key not in (valid := [*Job.model_fields, "expectation", "sweep"]):
             place = place_of((key,), document.places)
             raise InputError(f"{place}: unknown key {key!r}. {suggest(str(key), valid)}")
     for override in overrides:
@@ -68,9 +73,10 @@ def load_study(
         for key in sorted(swept, key=lambda key: key.count(".")):
             place = place_of(("sweep", key), document.places)
             own = _assigned(own, key.split("."), swept[key], place)
-        cells.append(Cell(index, swept, validate(Job, own.value, own.places, folder)))
-    _pin_swept_paths(sweep, cells)
-    return Study(origin, sweep, cells)
+        cells.append(Cell(index, swept, _validated(own, folder)))
+    return Study(
+        origin, {key: _pinned(key, values, folder) for key, values in sweep.items()}, cells
+    )
 
 
 def read_job_file(path: Path) -> Document:
@@ -79,6 +85,17 @@ def read_job_file(path: Path) -> Document:
             return load_yaml(stream.read(MAX_BYTES + 1), origin=str(path))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _validated(document: Document, folder: Path) -> Job | ExpectationJob:
+    task = document.value.get("task")
+    if task not in _TASKS:
+        place = place_of(("task",), document.places)
+        fault = "`task` is required" if task is None else f"unknown task {task!r}"
+        raise InputError(f"{place}: {fault}. {suggest(str(task or ''), _TASKS)}")
+    if task == "expectation":
+        return validate(ExpectationJob, document.value, document.places, folder)
+    return validate(Job, document.value, document.places, folder)
 
 
 def _overridden(document: Document, override: str) -> Document:
@@ -128,15 +145,19 @@ def _checked_sweep(document: Document) -> dict[str, list[Any]]:
     return {key: list(values) for key, values in sweep.items()}
 
 
-def _pin_swept_paths(sweep: dict[str, list[Any]], cells: list[Cell]) -> None:
-    """Make swept paths absolute, so that the resolved job means the same from its own folder."""
-    for key in sweep.keys() & {"data", "data.path"}:
-        for position, value in enumerate(sweep[key]):
-            path = next(cell.job.data.path for cell in cells if cell.swept[key] is value)
-            if path and key == "data.path":
-                sweep[key][position] = str(path)
-            elif path and "path" in value:
-                sweep[key][position] = {**value, "path": str(path)}
+def _pinned(key: str, values: list[Any], folder: Path) -> list[Any]:
+    """With paths made absolute, so that the resolved job means the same from its own folder."""
+    block, _, inner = key.partition(".")
+    name = _PATH_KEYS.get(block)
+
+    def pin(path: Any) -> Any:
+        return path and str((folder / Path(path).expanduser()).resolve())
+
+    if inner == name:
+        return [pin(value) for value in values]
+    if name and not inner:
+        return [v | {name: pin(v[name])} if name in v else v for v in values]
+    return values
 
 
 def _agreed(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:

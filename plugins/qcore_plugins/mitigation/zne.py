@@ -19,6 +19,7 @@ _ADDED_ERRORS = 1.1
 _LEAST_TOP_SCALE, _MOST_TOP_SCALE = 1.4, 3.0
 # With fewer errors expected than this, the decay is a straight line.
 _LINEAR_ERRORS = 0.05
+_RUNAWAY = 1.5
 _PLOTTED_SCALES = 13
 
 
@@ -95,7 +96,9 @@ class ZneMitigation(Mitigation):
         def curve(values: Floats, at: float) -> Floats:
             if inference != "exponential":
                 return polynomial(scales, values, order, at)
-            found = exponential(scales, values, statistic.floor, at)
+            # A runaway fit stays out of range, to be counted, but must not swamp the errors.
+            limit = _RUNAWAY * statistic.reach
+            found: Floats = np.clip(exponential(scales, values, statistic.floor, at), -limit, limit)
             # Where the signal is lost in the noise, a straight line is the safer guess.
             lost = np.isnan(found)
             if at == 0:

@@ -1,0 +1,46 @@
+"""Intervals and paired tests over a study's seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A mean with its 95% percentile-bootstrap interval, which takes two or more values."""
+
+    mean: float
+    interval: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The second sample less the first. `p` is a two-sided paired t-test's, and `d` is Cohen's."""
+
+    pairs: int
+    change: Summary
+    p: float | None
+    d: float | None
+
+
+def summarise(values: Sequence[float]) -> Summary:
+    mean = float(np.mean(values))
+    if len(values) < 2:
+        return Summary(mean, None)
+    # A fixed seed, so that the same results always give the same page.
+    resamples = np.random.default_rng(0).choice(values, size=(_RESAMPLES, len(values)))
+    low, high = np.quantile(resamples.mean(axis=1), [0.025, 0.975])
+    return Summary(mean, (float(low), float(high)))
+
+
+def paired_difference(first: Sequence[float], second: Sequence[float]) -> Difference:
+    changes = np.subtract(second, first)
+    summary = summarise(changes.tolist())
+    if len(changes) < 2 or np.ptp(changes) < 1e-12:
+        return Difference(len(changes), summary, None, None)
+    p = float(stats.ttest_rel(second, first).pvalue)
+    return Difference(len(changes), summary, p, float(changes.mean() / changes.std(ddof=1)))

@@ -1,0 +1,143 @@
+"""Which figures a run gets. Matplotlib's plotting is loaded only if there is a curve to draw."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from qcore.report.cells import Setting, grouped
+from qcore.report.wording import number
+
+_MOST_CONDITIONS = 6
+_MOST_HEAT_MAPS = 12
+_HEAT_MAP_PIXELS = 320
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`name` is its file under figures/, as SVG or PNG."""
+
+    name: str
+    caption: str
+    content: bytes
+
+
+def charts(settings: list[Setting]) -> Iterator[Picture]:
+    sampled = (setting for setting in settings if setting.values("spread"))
+    conditions = grouped(sampled, lambda setting: setting.describe("mitigation", "shots"))
+    for index, (condition, own) in enumerate(islice(conditions.items(), _MOST_CONDITIONS), 1):
+        where = f" With {condition}." if condition else ""
+        if len({setting.cells[0].shots for setting in own} - {None}) > 1:
+            for name, metrics, caption in (
+                (
+                    "error",
+                    ["rmse", "accuracy"],
+                    "Error against exact values, at equal total shots.",
+                ),
+                ("bias", ["bias", "spread"], "More shots shrink the spread, but not the bias."),
+            ):
+                if shown := [m for m in metrics if any(setting.values(m) for setting in own)]:
+                    yield Picture(
+                        f"{name}-{index}.svg", caption + where, _against_shots(own, shown)
+                    )
+        elif len(own) > 1 and own[0].values("bias"):
+            yield Picture(
+                f"bias-{index}.svg", "Bias and spread of each method." + where, _bars(own)
+            )
+        if extrapolated := [s for s in _at_most_shots(own) if "zne" in s.cells[0].details]:
+            caption = "The mean estimate at each achieved noise scale, and the fit back to zero."
+            yield Picture(f"extrapolation-{index}.svg", caption + where, _curves(extrapolated))
+
+
+def _against_shots(settings: list[Setting], metrics: list[str]) -> bytes:
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+    from qcore.report.drawing import as_svg, canvas, styles
+
+    methods = grouped((s for s in settings if s.cells[0].shots), lambda setting: setting.method)
+    with canvas(len(metrics)) as figure:
+        for axes, metric in zip(figure.axes, metrics, strict=True):
+            for (method, own), style in zip(methods.items(), styles(), strict=False):
+                points = sorted(
+                    (s.cells[0].shots or 0, found.mean, *(found.interval or [found.mean] * 2))
+                    for s in own
+                    if (found := s.summary(metric))
+                )
+                shots, means, low, high = np.reshape(points, (-1, 4)).T
+                axes.plot(shots, means, label=method, **style)
+                axes.fill_between(shots, low, high, color=style["color"], alpha=0.2, linewidth=0)
+            noiseless = [v for s in settings for v in s.values(f"exact_{metric}").values()]
+            if noiseless:
+                level = float(np.mean(noiseless))
+                axes.axhline(level, color="#888888", linestyle="--", linewidth=1)
+                axes.set_title("dashed: noiseless")
+            axes.set(xscale="log", xlabel="shots for each estimate", ylabel=metric)
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+            axes.xaxis.set_minor_locator(NullLocator())
+            if metric in ("rmse", "spread") and axes.dataLim.ymin > 0:
+                axes.set_yscale("log")
+                axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+                axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+                axes.yaxis.set_minor_locator(NullLocator())
+        return as_svg(figure)
+
+
+def _bars(settings: list[Setting]) -> bytes:
+    from qcore.report.drawing import as_svg, canvas, styles
+
+    with canvas(1) as figure:
+        (axes,), rows = figure.axes, np.arange(len(settings))
+        for shift, metric, style in zip((-0.2, 0.2), ("bias", "spread"), styles(), strict=False):
+            means = [found.mean if (found := s.summary(metric)) else 0.0 for s in settings]
+            axes.barh(rows + shift, means, 0.4, label=metric, color=style["color"])
+        axes.set_yticks(rows, [setting.method for setting in settings])
+        axes.invert_yaxis()
+        return as_svg(figure)
+
+
+def _curves(settings: list[Setting]) -> bytes:
+    from qcore.report.drawing import as_svg, canvas, styles
+
+    with canvas(1) as figure:
+        (axes,) = figure.axes
+        for setting, style in zip(settings, islice(styles(), 1, None), strict=False):
+            fit = setting.cells[0].details["zne"][0]
+            axes.plot(*fit["curve"], color=style["color"], linewidth=1)
+            label = f"{setting.method}\n({fit['inference']})"
+            axes.plot(fit["scales_achieved"], fit["means"], linestyle="", label=label, **style)
+        if (exact := settings[0].cells[0].details.get("exact_mean")) is not None:
+            axes.plot(
+                [0], [exact], "*", color="#888888", markersize=12, label="exact", clip_on=False
+            )
+        axes.set(xlabel="noise scale", ylabel="mean estimate", xlim=(0, None))
+        return as_svg(figure)
+
+
+def heat_maps(settings: list[Setting]) -> Iterator[Picture]:
+    """The first seed's kernels at the most shots, each condition's exact one first."""
+    shown = []
+    for condition, own in grouped(settings, lambda s: s.describe("mitigation", "shots")).items():
+        chosen = _at_most_shots(own)
+        shown.append((chosen[0].cells[0], "kernel_exact.npy", f"exact {condition}"))
+        shown += [(s.cells[0], "kernel.npy", s.describe() or "the kernel") for s in chosen]
+    present = ((cell, name, text) for cell, name, text in shown if (cell.place / name).exists())
+    for cell, name, caption in islice(present, _MOST_HEAT_MAPS):
+        from matplotlib import colormaps
+        from PIL import Image
+
+        kernel = np.load(cell.place / name, mmap_mode="r")
+        order = np.argsort(
+            cell.details.get("point_clusters") or np.zeros(len(kernel)), kind="stable"
+        )
+        order = order[:: -(-len(order) // _HEAT_MAP_PIXELS)]
+        image = Image.fromarray(colormaps["viridis"](kernel[np.ix_(order, order)], bytes=True))
+        side = _HEAT_MAP_PIXELS // len(order) * len(order)
+        image.resize((side, side), Image.Resampling.NEAREST).save(stream := io.BytesIO(), "png")
+        yield Picture(f"cell-{cell.index}-{name[:-4]}.png", caption.strip(), stream.getvalue())
+
+
+def _at_most_shots(settings: list[Setting]) -> list[Setting]:
+    most = max(setting.cells[0].shots or 0 for setting in settings)
+    return [setting for setting in settings if (setting.cells[0].shots or 0) == most]

@@ -1,0 +1,54 @@
+"""Writing report.html, which needs no other file and no network."""
+
+from base64 import b64encode
+from pathlib import Path
+
+import jinja2
+
+from qcore.files import write_whole
+from qcore.report import figures, tables
+from qcore.report.cells import CellResult, settings_of
+from qcore.report.wording import SELECTION_CAVEAT, privacy_statement
+
+
+def write_report(
+    place: Path,
+    cells: list[CellResult],
+    *,
+    task: str,
+    job_text: str,
+    is_private: bool,
+    has_private: bool,
+) -> None:
+    """The page shows nothing but `cells` and the job, so it is as publishable as they are."""
+    settings = settings_of(cells)
+    finished = [cell for setting in settings for cell in setting.cells]
+    charts, heat_maps = list(figures.charts(settings)), list(figures.heat_maps(settings))
+    for picture in charts + heat_maps:
+        write_whole(place / "figures" / picture.name, picture.content)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("qcore.report", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters["base64"] = lambda content: b64encode(content).decode()
+    page = environment.get_template("page.html").render(
+        task=task,
+        job_text=job_text,
+        is_private=is_private,
+        caveat=SELECTION_CAVEAT if has_private else None,
+        finished=len(finished),
+        total=len(cells),
+        statements=dict.fromkeys(privacy_statement(cell.privacy) for cell in finished),
+        notes=dict.fromkeys(note for cell in finished for note in cell.notes),
+        verdicts=tables.verdicts(settings),
+        clustering=tables.clustering_table(settings),
+        estimation=tables.estimation_table(settings),
+        observables=tables.observables_table(settings),
+        circuits=tables.circuits_table(settings),
+        charts=charts,
+        heat_maps=heat_maps,
+        drawing=(finished[0].place / "circuit.txt").read_text("utf-8") if finished else "",
+    )
+    write_whole(place / "report.html", page.encode())

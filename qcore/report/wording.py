@@ -1,0 +1,39 @@
+"""Numbers and privacy figures as text, for the page and the terminal alike."""
+
+from typing import Any
+
+from qcore.evaluation.statistics import Summary
+
+SELECTION_CAVEAT = "Choosing a cell by its scores on the records is outside the guarantee."
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 1000 or value == int(value) else f"{value:.3g}"
+
+
+def with_interval(summary: Summary | None) -> str:
+    if summary is None:
+        return "-"
+    if summary.interval is None or summary.interval[0] == summary.interval[1]:
+        return number(summary.mean)
+    low, high = map(number, summary.interval)
+    return f"{number(summary.mean)} [{low},\N{NO-BREAK SPACE}{high}]"
+
+
+def privacy_statement(privacy: dict[str, Any]) -> str:
+    if privacy["guarantee"] == "no data":
+        return "This job reads no records."
+    if privacy["guarantee"] == "none":
+        return "No noise was added, and there is no privacy guarantee."
+    budget = f"epsilon {privacy['epsilon']:g}, delta {privacy['delta']:g}"
+    if privacy["guarantee"] == "simulated":
+        return (
+            f"The data is public: {budget} is simulated with seeded noise and guarantees nothing."
+        )
+    return (
+        f"The release is differentially private at {budget}, for adding or removing one "
+        f"{privacy['unit']}. All releases of this data so far: epsilon "
+        f"{privacy['epsilon_total']:g} for one {privacy['total_unit']}."
+    )

@@ -1,0 +1,105 @@
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import stats
+
+import qcore
+from qcore.evaluation.statistics import paired_difference, summarise
+from samples import contents, visits, visits_job, write_table
+
+HOSTILE = "<script>document.body.remove()</script><b id=injected>$\\x$"
+NOISY = {"circuit": {"qubits": 3}, "backend": {"name": "aer", "noise": "cairo_2023"}}
+
+
+@pytest.fixture
+def study(isolated):
+    header, *body = visits()
+    write_table([[*header, HOSTILE], *([*row, "1"] for row in body)])
+    sweep = {
+        "data.version": [HOSTILE],
+        "shots": [500, 5000],
+        "mitigation": ["none", ["readout", "zne"]],
+        "seed": [1, 2],
+    }
+    return qcore.run(visits_job(**NOISY, sweep=sweep), "out")
+
+
+def test_the_page_compares_methods_and_keeps_record_scores_private(study, command):
+    public, private = Path("out/report.html").read_text("utf-8"), study.report.read_text("utf-8")
+    assert re.search(r"readout \+ zne cuts the error \d", public)
+    assert "differentially private at epsilon 1" in public and "outside the guarantee" in public
+    assert ">accuracy<" in private and "Do not publish" in private and ">accuracy<" not in public
+    assert "<script" not in public + private and "&lt;script&gt;" in public
+    assert not re.search(r"""(src|href)=["'](?!data:|#)|url\((?!#)""", public)
+    figures = {path.name for path in Path("out/figures").iterdir()}
+    assert {"error-1.svg", "bias-1.svg", "extrapolation-1.svg"} <= figures
+
+    before = contents("out")
+    Path("out/my-notes.txt").write_text("about patient 7")
+    assert command("report", "out", "--export", "shared")[0] == 0
+    assert contents("shared") == before and not Path("shared/private").exists()
+    assert command("report", "shared")[0] == 0 and contents("shared") == before
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_in_chromium_the_page_is_legible_in_light_and_dark(study, tmp_path):
+    def browse(*options):
+        quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
+        arguments = ["--headless", "--no-first-run", *(f"--disable-{name}" for name in quiet)]
+        arguments += ["--no-sandbox"] * (os.geteuid() == 0) + [
+            f"--user-data-dir={tmp_path}/profile"
+        ]
+        page = study.report.resolve().as_uri()
+        command = ["chromium", *arguments, *options, page]
+        return subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
+
+    document = browse("--dump-dom")
+    assert document.count("<svg") == 3 and "<b " not in document and "What ran" in document
+    shades = []
+    for scheme in (1, 0):
+        picture = tmp_path / f"{scheme}.png"
+        browse(
+            f"--blink-settings=preferredColorScheme={scheme}",
+            "--window-size=1100,2000",
+            "--hide-scrollbars",
+            f"--screenshot={picture}",
+        )
+        shades.append(np.asarray(Image.open(picture).convert("L"), dtype=float))
+    light, dark = shades
+    assert np.median(light) > 240 and np.median(dark) < 40
+    # Whatever is ink on the light page, the figures' text included, is bright on the dark one.
+    ink = light < 35
+    assert ink.sum() > 2000 and (dark[ink] > 150).mean() > 0.98
+
+
+def test_compare_pairs_runs_by_seed(command):
+    write_table(visits(30))
+    base = {"task": "kernel", "data": {"path": "visits.csv", "public": True, "label": "outcome"}}
+    base |= NOISY | {"shots": 2000}
+    plain = qcore.run(base | {"sweep": {"seed": [1, 2, 3, 4]}}, "plain")
+    better = qcore.run(base | {"mitigation": "cdr", "sweep": {"seed": [3, 2, 1]}}, "better")
+    status, printed = command("compare", "plain", "better")
+    errors = [[row["rmse"] for row in rows] for rows in (plain.rows[:3], better.rows[::-1])]
+    (line,) = [line for line in printed.splitlines() if "rmse" in line]
+    assert (
+        status == 0 and line.split()[3] == "3" and f"{stats.ttest_rel(*errors).pvalue:.3g}" in line
+    )
+    qcore.run(base | {"seed": 9}, "unrelated")
+    assert command("compare", "plain", "unrelated")[0] == command("compare", "plain", ".")[0] == 2
+
+
+def test_the_statistics_match_their_closed_forms():
+    values = np.random.default_rng(0).normal(3, 2, 400)
+    margin = 1.96 * values.std() / 20
+    assert summarise(values).interval == pytest.approx(
+        values.mean() + np.array([-margin, margin]), abs=0.02
+    )
+    assert summarise([1.0]).interval is None
+    found = paired_difference([0, 0, 0], [1, 2, 3])
+    assert (found.change.mean, found.d) == (2, 2) and found.p == pytest.approx(1 - (6 / 7) ** 0.5)
