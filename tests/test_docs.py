@@ -1,4 +1,5 @@
 import re
+import shutil
 from pathlib import Path
 
 import qcore
@@ -22,3 +23,11 @@ def test_the_readmes_job_runs():
     write_table([["visit_id", "age", "sex", "outcome"], *rows])
     Path("visits.yaml").write_text(blocks("README.md", "yaml")[0])
     assert qcore.run("visits.yaml", "results").rows[0]["clusters"] == 3
+
+
+def test_the_shot_study_pages_jobs_run():
+    shutil.copy(ROOT / "jobs/ising.qasm", ".")
+    for number, text in enumerate(blocks("docs/shot-studies.md", "yaml")):
+        Path("job.yaml").write_text(text)
+        result = qcore.run("job.yaml", str(number), overrides=["seed=1", "shots=5000"])
+        assert result.rows[-1]["rmse"] < result.rows[0]["rmse"]

@@ -56,7 +56,9 @@ class Records:
             start = rows.stop
 
 
-def read_records(table: Table, schema: Schema, progress: Progress = SILENT) -> Records:
+def read_records(
+    table: Table, schema: Schema, progress: Progress = SILENT, *, for_fitting: bool = True
+) -> Records:
     parsed_columns = dict(schema.columns)
     if schema.label:
         parsed_columns[schema.label] = Column(categories=schema.classes)
@@ -89,7 +91,7 @@ def read_records(table: Table, schema: Schema, progress: Progress = SILENT) -> R
         if marks == {"."}:
             tally.doubtful.clear()
         with located(f"{table.origin}, column {spelling[name]!r}"):
-            found = review(tally, parsed_columns[name], rows=count)
+            found = review(tally, parsed_columns[name], rows=count, for_fitting=for_fitting)
         warnings += [f"Column {spelling[name]!r}: {warning}" for warning in found]
     units = _number_units(b"".join(ids)) if schema.unit else None
     if units is not None and (nameless := int((units == NO_UNIT).sum())):
@@ -105,7 +107,10 @@ def _parse(cells: pa.Array, column: Column, table: Table, tally: Tally) -> Float
         return parse_categories(cells, column.categories, tally)
     values = parse_numbers(cells, table.notation, tally)
     if column.bounds:
-        tally.clipped += int(((values < column.bounds[0]) | (values > column.bounds[1])).sum())
+        low, high = column.bounds
+        # Scalers overshoot by rounding, which is not worth a warning.
+        slack = 1e-9 * (high - low)
+        tally.clipped += int(((values < low - slack) | (values > high + slack)).sum())
     return values
 
 

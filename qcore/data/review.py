@@ -7,7 +7,7 @@ from qcore.errors import InputError
 _MARK_HINT = "Give the decimal mark: `data.format: {decimal: '.'}` or `{decimal: ','}`."
 
 
-def review(tally: Tally, column: Column, *, rows: int) -> list[str]:
+def review(tally: Tally, column: Column, *, rows: int, for_fitting: bool) -> list[str]:
     """The column's warnings. No single cell ever causes a refusal."""
     example = repr(tally.example[:40])
     if tally.unreadable > max(rows / 2, 1):
@@ -17,7 +17,8 @@ def review(tally: Tally, column: Column, *, rows: int) -> list[str]:
             f"most cells, such as {example}, are not {expected}. Mend the data or, in a job, "
             "declare the column in `data.columns` or leave it out with `data.ignore`."
         )
-    if tally.clipped > max(0.9 * rows, 1):
+    # A model's bounds may be noisy estimates, so new records are never refused for them.
+    if for_fitting and tally.clipped > max(0.9 * rows, 1):
         raise InputError(
             f"nearly all values lie outside the bounds {list(column.bounds or ())}. "
             "Check that the two are in the same units."

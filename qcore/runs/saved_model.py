@@ -47,7 +47,7 @@ class SavedModel:
     def predict(self, records: Any) -> Ints:
         """Clusters for a file like the training one, a data frame, or an array of its columns."""
         features = Schema(columns=self.schema.columns)
-        chunks = read_records(self._table(records), features)
+        chunks = read_records(self._table(records), features, for_fitting=False)
         for warning in chunks.warnings:
             warnings.warn(warning, stacklevel=2)
         return np.concatenate([self.model.assign(features.encode(c.values)) for c in chunks])

@@ -93,11 +93,24 @@ def _regressed(
     statistic: Statistic,
 ) -> Floats:
     noisy, exact, wanted = trained(statistic), _exact(training, statistic), measurement(statistic)
-    centres = noisy.mean(axis=1, keepdims=True)
-    covariances = (noisy - centres) @ (exact - exact.mean())[:, None] / len(exact)
-    variances = noisy.var(axis=1, keepdims=True)
-    if covariances[0, 0] <= _LEAST_CORRELATION * np.sqrt(variances[0, 0] * exact.var()) + 1e-15:
+    scatter = noisy.std(axis=1, keepdims=True)
+    centres, covariance = (
+        noisy.mean(axis=1, keepdims=True),
+        np.cov(noisy[0], exact, bias=True)[0, 1],
+    )
+    if covariance <= _LEAST_CORRELATION * scatter[0, 0] * exact.std() + 1e-15:
         findings.counts["fits_failed"] += wanted.shape[1]
         return wanted
-    regressed: Floats = exact.mean() + covariances / variances * (wanted - centres)
+    # The training circuits are a random choice. Where they stray from the line by more than shot
+    # noise explains, the replicates must stray as much.
+    slope, targets = covariance / scatter[0, 0] ** 2, np.tile(exact, (len(noisy), 1))
+    if len(noisy) > 1:
+        unexplained = (
+            np.var(exact - slope * noisy[0], ddof=2) - slope**2 * noisy[1:].var(axis=0).mean()
+        )
+        targets[1:] += np.random.default_rng(0).normal(
+            0, max(unexplained, 0) ** 0.5, noisy[1:].shape
+        )
+    slopes = ((noisy - centres) * targets).mean(axis=1, keepdims=True) / scatter**2
+    regressed: Floats = targets.mean(axis=1, keepdims=True) + slopes * (wanted - centres)
     return regressed
