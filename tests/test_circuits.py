@@ -67,7 +67,7 @@ def test_gates_that_cancel_are_dropped_without_changing_the_kernel():
     full = template()
     rows, weights = rng.uniform(-1, 1, (5, 8)), rng.uniform(-np.pi, np.pi, 24)
     trimmed = full.for_overlaps
-    assert (full.circuit.count_ops()["crz"], trimmed.circuit.count_ops()["crz"]) == (48, 36)
+    assert (full.circuit.count_ops()["crz"], trimmed.circuit.count_ops()["crz"]) == (48, 32)
     assert np.allclose(*(gram(t.bound(row, weights) for row in rows) for t in (full, trimmed)))
 
 

@@ -102,3 +102,13 @@ def test_a_changed_circuit_does_not_resume_into_old_results():
     Path("circuit.qasm").write_text(GHZ.replace("h q", "x q"))
     with pytest.raises(qcore.InputError, match="has changed"):
         qcore.run(job(), "out")
+
+
+def test_a_defined_gates_arguments_keep_their_order():
+    Path("circuit.qasm").write_text(
+        """OPENQASM 3.0; include "stdgates.inc"; qubit[2] q;
+        gate both(theta, phi) a, b { ry(theta) a; ry(phi) b; }
+        both(0.3, 1.1) q[0], q[1];"""
+    )
+    values = found(qcore.run(job(observables=["Z0", "Z1"]), "out"))[0, :, 0]
+    assert values == pytest.approx(np.cos([0.3, 1.1]))

@@ -135,3 +135,11 @@ def test_limits(text, message):
 @pytest.mark.parametrize("path", sorted(JOBS.glob("*.yaml")), ids=lambda path: path.name)
 def test_bundled_jobs_are_valid(path):
     assert load_study(path).cells
+
+
+def test_a_mitigations_option_can_be_swept():
+    sweep = "sweep: {mitigation: [none, [readout, zne]], mitigation.zne.order: [1, 3]}"
+    chains = [cell.job.mitigation for cell in study(JOB + sweep).cells]
+    assert chains[:2] == [(), ()] and [chain[1].order for chain in chains[2:]] == [1, 3]
+    with pytest.raises(InputError, match="no cell uses 'cdr'"):
+        study(JOB + sweep, "mitigation.cdr.circuits=8")

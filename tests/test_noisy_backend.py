@@ -139,6 +139,7 @@ def test_the_repair_reaches_highams_example():
         ({"name": "fake_fez", "t1": 1}, "only the figures"),
         ({"t2": 1}, "twice t1"),
         ("fake_manila", "the device 5"),
+        ("fake_kyoto", "working couplers"),
     ],
 )
 def test_bad_noise_is_named(noise, message):

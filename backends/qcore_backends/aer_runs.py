@@ -9,7 +9,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
 
 from qcore.arrays import Floats
-from qcore.errors import QcoreError
+from qcore.errors import InputError, QcoreError
 from qcore.execution.contracts import Batch
 from qcore.execution.program import Program, active_qubits, measured, measured_qubits, on_qubits
 from qcore.memory import require_memory
@@ -21,6 +21,7 @@ _BINDINGS_PER_CALL = 256
 # Beyond this, sampling noisy statevectors shot by shot takes less memory than a density matrix.
 _MOST_DENSITY_QUBITS = 12
 _KEPT_ANSWER_BYTES = 2**25
+_AMPLITUDES_PER_HOUR, _MOST_HOURS = 3e12, 6
 
 
 def run_in_aer(device: Device, batch: Batch) -> Iterator[dict[int, float]]:
@@ -31,8 +32,10 @@ def run_in_aer(device: Device, batch: Batch) -> Iterator[dict[int, float]]:
     require_memory(
         32 * (4 if is_mixed else 2) ** len(active),
         what=f"simulating {len(active)} qubits in Aer",
-        mend="Use fewer qubits, or give `shots`.",
+        mend="Use fewer qubits" + (", or give `shots`." if is_mixed and not batch.shots else "."),
     )
+    if batch.shots and not is_mixed and not model.is_ideal():
+        _require_time(batch.shots * len(batch.bindings), circuit)
     if batch.shots:
         circuit = measured(circuit, wires)
         for qubit, wire in zip(read, wires, strict=True):
@@ -63,6 +66,16 @@ def run_in_aer(device: Device, batch: Batch) -> Iterator[dict[int, float]]:
                 yield {int(outcome, 16): count for outcome, count in data["counts"].items()}
             else:
                 yield dict(enumerate(_misread(data["probabilities"], device, read).tolist()))
+
+
+def _require_time(shots: int, circuit: QuantumCircuit) -> None:
+    gates = circuit.size(lambda gate: gate.name != "rz")
+    if (hours := shots * gates * 2**circuit.num_qubits / _AMPLITUDES_PER_HOUR) > _MOST_HOURS:
+        raise InputError(
+            f"the circuit uses {circuit.num_qubits} qubits on this device, so Aer would simulate "
+            f"each shot apart, for about {hours:,.0f} hours. Use fewer shots or rows, or at most "
+            f"{_MOST_DENSITY_QUBITS} qubits."
+        )
 
 
 def _noise_model(device: Device, circuit: QuantumCircuit, active: tuple[int, ...]) -> NoiseModel:

@@ -11,6 +11,8 @@ from qcore.arrays import Floats, Ints
 from qcore.circuits.contracts import Ansatz, Encoder, Sharing, Slot, Upload
 from qcore.errors import InputError
 
+_DIAGONAL = frozenset({"rz", "p", "z", "s", "sdg", "t", "tdg", "cz", "crz", "cp", "rzz"})
+
 
 @dataclass(frozen=True, eq=False)
 class Template:
@@ -46,19 +48,23 @@ class Template:
     def for_overlaps(self) -> "Template":
         """This template without the gates that cancel between the two halves of an overlap.
 
-        Those are the gates that do not depend on the row and that no kept gate follows.
+        Those are the gates that do not depend on the row, and that commute with every kept gate
+        after them, by sharing no qubit with it or by both being diagonal.
         """
         kept = []
         followed: set[Qubit] = set()
+        mixed: set[Qubit] = set()
         for instruction in reversed(self.circuit.data):
             reads_row = any(
                 parameter.index < self._upload_angles
                 for value in instruction.params
                 for parameter in getattr(value, "parameters", ())
             )
-            if reads_row or not followed.isdisjoint(instruction.qubits):
+            is_diagonal = instruction.name in _DIAGONAL
+            if reads_row or not (mixed if is_diagonal else followed).isdisjoint(instruction.qubits):
                 kept.append(instruction)
                 followed.update(instruction.qubits)
+                mixed.update(() if is_diagonal else instruction.qubits)
         circuit = QuantumCircuit(self.circuit.qubits, *self.circuit.qregs)
         for instruction in reversed(kept):
             circuit.append(instruction)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from qiskit import QuantumCircuit, qasm2, qasm3, qpy, transpile
+from qiskit import QuantumCircuit, qasm2, qpy, transpile
 from qiskit.circuit import Gate
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import SparsePauliOp
@@ -49,14 +49,37 @@ def _parse(path: Path) -> QuantumCircuit:
                 raise ValueError(f"it holds {len(circuits)} circuits, and a job takes one")
             return circuits[0]
         text = path.read_text("utf-8-sig")
+        if not text.strip():
+            raise ValueError("it is empty")
         if re.search(r"^\s*OPENQASM\s+2", text, re.MULTILINE):
             legacy = qasm2.LEGACY_CUSTOM_INSTRUCTIONS
             return qasm2.loads(text, include_path=[path.parent], custom_instructions=legacy)
-        return qasm3.loads(text)
+        return _from_qasm3(text)
     except Exception as error:
         # The three parsers raise many unrelated types, some of them with no message.
-        reason = str(error) or "its syntax is wrong"
-        raise InputError(f"{path} cannot be read as UTF-8 OpenQASM or as QPY: {reason}") from None
+        reason = "save it as UTF-8" if isinstance(error, UnicodeError) else str(error)
+        raise InputError(f"{path} cannot be read: {reason or 'its syntax is wrong'}") from None
+
+
+def _from_qasm3(text: str) -> QuantumCircuit:
+    """Qiskit's importer binds a defined gate's arguments in alphabetical order, whatever order
+    they were declared in. So they are first renamed, to make the two orders agree."""
+    import openqasm3
+    from openqasm3.visitor import QASMVisitor
+    from qiskit_qasm3_import import convert
+
+    class Renamer(QASMVisitor[dict[str, str]]):
+        def visit_Identifier(self, node: openqasm3.ast.Identifier, names: dict[str, str]) -> None:
+            node.name = names.get(node.name, node.name)
+
+    program = openqasm3.parse(text)
+    for statement in program.statements:
+        if isinstance(statement, openqasm3.ast.QuantumGateDefinition) and statement.arguments:
+            arguments = enumerate(statement.arguments)
+            names = {argument.name: f"a{index:04}_{argument.name}" for index, argument in arguments}
+            for node in (*statement.arguments, *statement.body):
+                Renamer().visit(node, names)
+    return convert(program)
 
 
 def read_observable(terms: Mapping[str, float], qubits: int) -> SparsePauliOp:

@@ -1,10 +1,13 @@
 """The commands and their arguments."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from qcore.errors import InputError
 
 app = typer.Typer(
     help="Run privacy-preserving quantum machine learning jobs, written in YAML.",
@@ -51,8 +54,9 @@ def run(
                 progress=progress,
             )
     except KeyboardInterrupt as interrupt:
-        print("Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
-        raise
+        print("Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr, flush=True)
+        # An ordinary exit would wait for Aer's threads to finish their circuits.
+        os._exit(130)
     show_run(result)
 
 
@@ -107,7 +111,12 @@ def compare(
 
     if len(folders) < 2:
         raise typer.BadParameter("give two or more runs")
-    show_comparison([read_results(RunFolder.open(folder)) for folder in folders])
+    runs = [RunFolder.open(folder) for folder in folders]
+    if len(tasks := {run.study.cells[0].job.task for run in runs}) > 1:
+        raise InputError(f"The runs have different tasks: {', '.join(sorted(tasks))}.")
+    show_comparison([read_results(run) for run in runs])
+    if len({frozenset(known) for run in runs if (known := run.fingerprints())}) > 1:
+        print("The runs read different inputs, which may explain the changes.")
 
 
 @app.command()

@@ -8,7 +8,7 @@ _MARK_HINT = "Give the decimal mark: `data.format: {decimal: '.'}` or `{decimal:
 
 
 def review(tally: Tally, column: Column, *, rows: int, for_fitting: bool) -> list[str]:
-    """The column's warnings. No single cell ever causes a refusal."""
+    """The column's warnings. It takes more than one odd cell to cause a refusal."""
     example = repr(tally.example[:40])
     if tally.unreadable > max(rows / 2, 1):
         listed = ", ".join((column.categories or ())[:10])
@@ -24,7 +24,7 @@ def review(tally: Tally, column: Column, *, rows: int, for_fitting: bool) -> lis
             "Check that the two are in the same units."
         )
     doubtful = " and ".join(map(repr, sorted(tally.doubtful)))
-    if len(tally.doubtful) > 1:
+    if len(tally.doubtful) > 1 or (doubtful and "," in tally.marks):
         raise InputError(f"{doubtful} could hold thousands or decimals. {_MARK_HINT}")
     warnings = {
         f"{tally.unreadable:,} unreadable or undeclared values, such as {example}, were treated "

@@ -19,7 +19,7 @@ class Summary:
 
 @dataclass(frozen=True)
 class Difference:
-    """The second sample less the first. `p` is a two-sided paired t-test's, and `d` is Cohen's."""
+    """The second sample less the first, with a paired t-test's interval and p, and Cohen's d."""
 
     pairs: int
     change: Summary
@@ -39,8 +39,10 @@ def summarise(values: Sequence[float]) -> Summary:
 
 def paired_difference(first: Sequence[float], second: Sequence[float]) -> Difference:
     changes = np.subtract(second, first)
-    summary = summarise(changes.tolist())
+    mean = float(changes.mean())
     if len(changes) < 2 or np.ptp(changes) < 1e-12:
-        return Difference(len(changes), summary, None, None)
-    p = float(stats.ttest_rel(second, first).pvalue)
-    return Difference(len(changes), summary, p, float(changes.mean() / changes.std(ddof=1)))
+        return Difference(len(changes), Summary(mean, None), None, None)
+    test = stats.ttest_rel(second, first)
+    low, high = map(float, test.confidence_interval())
+    d = mean / float(changes.std(ddof=1))
+    return Difference(len(changes), Summary(mean, (low, high)), float(test.pvalue), d)

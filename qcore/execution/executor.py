@@ -146,7 +146,7 @@ class Executor:
         measurements = Bench(self.backend, self._rng, replicates).measure(stages[-1])
         self.shots_used += shots_used
 
-        findings = Findings()
+        findings = Findings(estimates)
         for mitigation in self._mitigations:
             results = list(zip(stages.pop(), measurements, strict=True))
             measurements = mitigation.combine(stages[-1], results, findings)

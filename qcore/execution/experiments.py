@@ -103,7 +103,8 @@ A mitigation that treats all rows alike thereby gets its standard errors for not
 
 @dataclass
 class Findings:
-    """What mitigations report: counts of trouble, and JSON details for the report."""
+    """What mitigations report: counts of trouble among `estimates`, and JSON details."""
 
+    estimates: int = 0
     counts: Counter[str] = field(default_factory=Counter)
     details: dict[str, Any] = field(default_factory=dict)

@@ -42,8 +42,13 @@ class Setting:
     @property
     def method(self) -> str:
         """The mitigation, however the sweep spells it."""
-        chain = [text for key, text in self.labels.items() if key.startswith("mitigation")]
-        return " ".join(chain) if any(text != "-" for text in chain) else UNMITIGATED
+        chain = self.labels.get("mitigation")
+        options = [
+            f"{key.rpartition('.')[2]}={text}"
+            for key, text in self.labels.items()
+            if key.startswith("mitigation.") and (chain is None or key.split(".")[1] in chain)
+        ]
+        return " ".join(filter(None, [None if chain == "-" else chain, *options])) or UNMITIGATED
 
     def describe(self, *without: str) -> str:
         kept = (item for item in self.labels.items() if not item[0].startswith(without))

@@ -1,6 +1,7 @@
 """Matplotlib figures as SVG that takes its text colour from the page, light or dark."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from matplotlib.figure import Figure
 _COLOURS = ("#8c8c8c", "#2a8fd4", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#b5a800")
 _MARKERS = "osD^vP*X"
 _INK = "#010203"
+_LABEL_WIDTH = 24
 _STYLE: dict[Any, Any] = {
     **dict.fromkeys(
         ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), _INK
@@ -37,6 +39,10 @@ def styles() -> Iterator[dict[str, Any]]:
     return ({"color": c, "marker": m} for c, m in cycle(zip(_COLOURS, _MARKERS, strict=True)))
 
 
+def wrapped(label: str) -> str:
+    return textwrap.fill(label, _LABEL_WIDTH)
+
+
 @contextmanager
 def canvas(panels: int) -> Iterator[Figure]:
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
@@ -51,6 +57,9 @@ def as_svg(figure: Figure) -> bytes:
     """Call inside `canvas`. One legend serves all panels."""
     handles, labels = figure.axes[0].get_legend_handles_labels()
     if handles:
+        labels = [wrapped(label) for label in labels]
+        lines = sum(label.count("\n") + 1.4 for label in labels)
+        figure.set_figheight(max(figure.get_figheight(), 0.17 * lines + 0.4))
         figure.legend(handles, labels, loc="outside right upper")
     stream = io.StringIO()
     blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))

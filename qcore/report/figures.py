@@ -47,7 +47,7 @@ def charts(settings: list[Setting]) -> Iterator[Picture]:
                 f"bias-{index}.svg", "Bias and spread of each method." + where, _bars(own)
             )
         if extrapolated := [s for s in _at_most_shots(own) if "zne" in s.cells[0].details]:
-            caption = "The mean estimate at each achieved noise scale, and the fit back to zero."
+            caption = "The first seed's mean estimate at each noise scale, and the fit to zero."
             yield Picture(f"extrapolation-{index}.svg", caption + where, _curves(extrapolated))
 
 
@@ -85,14 +85,15 @@ def _against_shots(settings: list[Setting], metrics: list[str]) -> bytes:
 
 
 def _bars(settings: list[Setting]) -> bytes:
-    from qcore.report.drawing import as_svg, canvas, styles
+    from qcore.report.drawing import as_svg, canvas, styles, wrapped
 
     with canvas(1) as figure:
+        figure.set_figheight(max(figure.get_figheight(), 0.45 * len(settings)))
         (axes,), rows = figure.axes, np.arange(len(settings))
         for shift, metric, style in zip((-0.2, 0.2), ("bias", "spread"), styles(), strict=False):
             means = [found.mean if (found := s.summary(metric)) else 0.0 for s in settings]
             axes.barh(rows + shift, means, 0.4, label=metric, color=style["color"])
-        axes.set_yticks(rows, [setting.method for setting in settings])
+        axes.set_yticks(rows, [wrapped(setting.method) for setting in settings])
         axes.invert_yaxis()
         return as_svg(figure)
 
@@ -105,7 +106,7 @@ def _curves(settings: list[Setting]) -> bytes:
         for setting, style in zip(settings, islice(styles(), 1, None), strict=False):
             fit = setting.cells[0].details["zne"][0]
             axes.plot(*fit["curve"], color=style["color"], linewidth=1)
-            label = f"{setting.method}\n({fit['inference']})"
+            label = f"{setting.method} ({fit['inference']})"
             axes.plot(fit["scales_achieved"], fit["means"], linestyle="", label=label, **style)
         if (exact := settings[0].cells[0].details.get("exact_mean")) is not None:
             axes.plot(

@@ -67,17 +67,21 @@ def verdicts(settings: list[Setting]) -> list[str]:
         baseline = next((s for s in rivals if s.method == UNMITIGATED), None)
         if baseline is None or len(rivals) < 2:
             continue
-        helpful, idle = [], []
+        helpful, idle, harmful = [], [], []
         for rival in sorted((s for s in rivals if s is not baseline), key=_error):
             gain = _error(baseline) / max(_error(rival), 1e-12)
             if gain > _WORTHWHILE_GAIN:
                 evidence = _evidence(rival, baseline)
                 helpful.append(f"{rival.method} cuts the error {gain:.1f}-fold{evidence}")
-            else:
+            elif gain > 1 / _WORTHWHILE_GAIN:
                 idle.append(rival.method)
+            else:
+                harmful.append(rival.method)
         sentence = "; ".join(helpful) + "." if helpful else "no method is worth its shots."
         if helpful and idle:
             sentence += f" Little or no gain from {' or '.join(idle)}."
+        if harmful:
+            sentence += f" Worse than none: {', '.join(harmful)}."
         sentences.append(f"With {condition}: {sentence}" if condition else sentence)
     return sentences
 
@@ -85,7 +89,7 @@ def verdicts(settings: list[Setting]) -> list[str]:
 def _evidence(rival: Setting, baseline: Setting) -> str:
     remarks = []
     if (error := rival.change_from(baseline, "rmse")) and error.p is not None:
-        remarks.append(f"p = {error.p:.1g}")
+        remarks.append(f"p = {error.p:.1g}" + (", so it may be chance" if error.p > 0.05 else ""))
     if accuracy := rival.change_from(baseline, "accuracy"):
         remarks.append(f"accuracy {100 * accuracy.change.mean:+.1f} points")
     return f" ({', '.join(remarks)})" if remarks else ""

@@ -32,6 +32,11 @@ def estimate_outputs(estimate: Estimate, exact: Floats | None, entries: int) -> 
             outputs.metrics["bias"] = max(error**2 - spread**2, 0.0) ** 0.5
         counts = {"fits_failed": 0, **estimate.findings.counts}
         outputs.metrics |= {"spread": spread, **counts}
+        if counts["fits_failed"] > estimate.findings.estimates / 4:
+            outputs.notes.append(
+                "In some cells many of a mitigation's fits failed for lack of signal, so their "
+                "values are partly unmitigated. Use more shots, or a shallower circuit."
+            )
     outputs.metrics["shots_used"] = estimate.shots_used
     return outputs
 

@@ -54,6 +54,11 @@ class RunFolder:
             return "done"
         return "failed" if self.error_log(cell).exists() else "waiting"
 
+    def fingerprints(self) -> set[str]:
+        """Of the input behind each finished cell."""
+        summaries = (read_summary(self.scored_place(cell)) for cell in self.study.cells)
+        return {summary["fingerprint"] for summary in summaries if summary}
+
     def error_log(self, cell: Cell) -> Path:
         return self.scored_place(cell) / _ERROR
 

@@ -61,7 +61,7 @@ def load_study(
         if key not in (valid := [*Job.model_fields, "expectation", "sweep"]):
             place = place_of((key,), document.places)
             raise InputError(f"{place}: unknown key {key!r}. {suggest(str(key), valid)}")
-    for override in overrides:
+    for override in (overrides := list(overrides)):
         document = _overridden(document, override)
 
     sweep = _checked_sweep(document)
@@ -74,6 +74,7 @@ def load_study(
             place = place_of(("sweep", key), document.places)
             own = _assigned(own, key.split("."), swept[key], place)
         cells.append(Cell(index, swept, _validated(own, folder)))
+    _require_methods([*sweep, *(text.partition("=")[0].strip() for text in overrides)], cells)
     return Study(
         origin, {key: _pinned(key, values, folder) for key, values in sweep.items()}, cells
     )
@@ -117,6 +118,8 @@ def _assigned(document: Document, steps: list[str], value: Any, place: str) -> D
     def assign(block: Any, depth: int) -> Any:
         if depth == len(steps):
             return value
+        if depth == 1 and steps[0] == "mitigation":
+            return _with_option(block, steps[1:], value, place)
         block = {"name": block} if isinstance(block, str) else {} if block is None else block
         if not isinstance(block, dict):
             raise InputError(f"{place}: {'.'.join(steps[:depth])} has no keys to set.")
@@ -127,6 +130,29 @@ def _assigned(document: Document, steps: list[str], value: Any, place: str) -> D
     for length in range(1, len(steps) + 1):
         places.setdefault(location[:length], place)
     return Document(assign(document.value, 0), places)
+
+
+def _with_option(mitigation: Any, steps: list[str], value: Any, place: str) -> list[Any]:
+    """`mitigation.METHOD.OPTION` sets that method's option, in chains that have the method."""
+    if len(steps) != 2:
+        raise InputError(
+            f"{place}: name the method and its option, as in mitigation.zne.inference."
+        )
+    chain = mitigation if isinstance(mitigation, list | tuple) else [mitigation]
+    blocks = [{"name": step} if isinstance(step, str) else step for step in chain]
+    return [
+        block | {steps[1]: value}
+        if isinstance(block, dict) and block.get("name") == steps[0]
+        else step
+        for step, block in zip(chain, blocks, strict=True)
+    ]
+
+
+def _require_methods(keys: list[str], cells: list[Cell]) -> None:
+    used = {step.name for cell in cells for step in cell.job.mitigation}
+    for key in keys:
+        if key.startswith("mitigation.") and (method := key.split(".")[1]) not in used:
+            raise InputError(f"{key}: no cell uses {method!r}. Add it to `mitigation`.")
 
 
 def _checked_sweep(document: Document) -> dict[str, list[Any]]:
@@ -161,8 +187,15 @@ def _pinned(key: str, values: list[Any], folder: Path) -> list[Any]:
 
 
 def _agreed(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _agreed(value, other[key]) if isinstance(value, dict) else value
-        for key, value in one.items()
-        if key in other and (value == other[key] or type(value) is type(other[key]) is dict)
-    }
+    agreed: dict[str, Any] = {}
+    for key, value in one.items():
+        theirs = other.get(key)
+        if isinstance(value, dict) and isinstance(theirs, dict):
+            agreed[key] = _agreed(value, theirs)
+        elif value == theirs:
+            agreed[key] = value
+        elif key == "mitigation" and [m["name"] for m in value] == [
+            m["name"] for m in theirs or ()
+        ]:
+            agreed[key] = list(map(_agreed, value, other[key]))
+    return agreed

@@ -92,7 +92,7 @@ def _regressed(
     findings: Findings,
     statistic: Statistic,
 ) -> Floats:
-    noisy, exact, wanted = trained(statistic), _exact(training, statistic), measurement(statistic)
+    wanted, noisy, exact = measurement(statistic), trained(statistic), _exact(training, statistic)
     scatter = noisy.std(axis=1, keepdims=True)
     centres, covariance = (
         noisy.mean(axis=1, keepdims=True),
