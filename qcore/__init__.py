@@ -12,6 +12,7 @@ _EXPORTS = {
     "QuantumKernel": "qcore.quantum_kernel",
     "hookimpl": "qcore.hookspecs",
     "load_model": "qcore.runs.saved_model",
+    "plan": "qcore.runs.planning",
     "run": "qcore.runs.runner",
 }
 __all__ = list(_EXPORTS)

@@ -14,7 +14,9 @@ from qcore.arrays import Ints
 from qcore.data.contracts import Generator, Table
 from qcore.data.in_memory import columns_of, table_of
 from qcore.errors import InputError
+from qcore.queued.queue import Queue
 from qcore.runs import cluster_task
+from qcore.runs.calls import call
 from qcore.runs.custodian import Consent, Custodian
 from qcore.runs.dataset import Datasets
 from qcore.runs.saved_model import SavedModel
@@ -94,16 +96,25 @@ class PrivateQuantumClustering(ClusterMixin, BaseEstimator):  # type: ignore[mis
         self.mitigation = mitigation
         self.seed = seed
 
-    def fit(self, X: Any, y: Any = None, units: Any = None) -> Self:
-        """`units` gives each row's person, to protect people rather than rows."""
+    def fit(self, X: Any, y: Any = None, units: Any = None, *, resend: bool = False) -> Self:
+        """`units` gives each row's person, to protect people rather than rows.
+
+        On hardware, `resend` sends again the jobs that the same fit left uncertain.
+        """
         job, datasets = self._job(columns_of(X), y, units), Datasets()
         dataset = datasets[job.data]
-        cluster_task.check(job, dataset)
+        planned = Queue(None, [job.backend]).serving(job.backend, "check")
+        cluster_task.check(job.model_copy(update={"backend": planned}), dataset)
         custodian = Custodian(datasets, Consent(self.confirm_data, self.reuse_release))
         custodian.admit([job])
         custodian.charge([job])
         release = custodian.release(job).release
-        model = cluster_task.fit_quantum(job, release).final.model
+        model = call(
+            lambda own: cluster_task.fit_quantum(own, release).final.model,
+            job,
+            [release.coreset.points, release.coreset.weights],
+            resend=resend,
+        )
         if shortfall := cluster_task.shortfall(job, model):
             warnings.warn(shortfall, stacklevel=2)
 

@@ -9,10 +9,12 @@ from qiskit import QuantumCircuit
 
 from qcore.arrays import Floats
 from qcore.errors import InputError
-from qcore.execution.executor import require_sendable
+from qcore.execution.contracts import require_sendable
 from qcore.execution.workloads import Estimate, Rows, Shareable
 from qcore.learning.similarity import QuantumSimilarity
+from qcore.queued.contracts import is_paid
 from qcore.runs.assembly import exact_similarity, on_backend
+from qcore.runs.calls import call
 from qcore.spec.job import QuantumSpec
 from qcore.spec.validation import validate
 
@@ -56,18 +58,32 @@ class QuantumKernel:
     def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
         return self.estimate(X, Y).values
 
-    def estimate(self, X: ArrayLike, Y: ArrayLike | None = None) -> Estimate:
-        """The matrix with its standard errors and the shots that it took."""
+    def estimate(
+        self, X: ArrayLike, Y: ArrayLike | None = None, *, resend: bool = False
+    ) -> Estimate:
+        """The matrix with its standard errors and the shots that it took.
+
+        On hardware, `resend` sends again the jobs that the same call left uncertain.
+        """
         left = _checked(X, "X")
         right = None if Y is None else _checked(Y, "Y")
         if right is not None and right.shape[1] != left.shape[1]:
             raise InputError(f"X has {left.shape[1]} features, and Y has {right.shape[1]}.")
         # scikit-learn asks for a training kernel as kernel(X, X).
         other = None if right is None or np.array_equal(left, right) else self._rows(right)
-        fresh = {} if self._is_seeded else {"seed": secrets.randbits(63)}
-        exact = self._exact(left.shape[1])
-        measured = on_backend(exact, self._spec.model_copy(update=fresh))
-        return measured.estimate(exact.start, self._rows(left), other)
+        exact, spec = self._exact(left.shape[1]), self._spec
+        if not self._is_seeded:
+            # A device's shots are fresh anyway, and a fixed seed lets a broken call be resumed.
+            spec = spec.model_copy(
+                update={"seed": 0 if is_paid(spec.backend) else secrets.randbits(63)}
+            )
+        return call(
+            lambda own: on_backend(exact, own).estimate(exact.start, self._rows(left), other),
+            spec,
+            [exact.start, left, *([other.values] if other else [])],
+            keep=self._is_seeded,
+            resend=resend,
+        )
 
     def state_circuit(self, x: ArrayLike) -> QuantumCircuit:
         """The circuit that prepares one row's state, without the gates that cancel in overlaps."""

@@ -1,4 +1,5 @@
 import os
+import runpy
 import sys
 from pathlib import Path
 
@@ -6,10 +7,16 @@ import pytest
 
 from qcore.cli import main
 
+GUARD = Path(__file__).parent / "loopback_only"
+runpy.run_path(GUARD / "sitecustomize.py")
+
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """No test sees the user's ledger, or writes outside its own folder."""
+    """No test sees the user's ledger or IBM account, or writes outside its own folder."""
+    for name in [name for name in os.environ if name.startswith("QISKIT_IBM_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PYTHONPATH", str(GUARD), prepend=os.pathsep)
     monkeypatch.setenv("QCORE_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
 
@@ -26,6 +33,26 @@ def command(monkeypatch, capsys):
         return exit_info.value.code or 0, printed.out + printed.err
 
     return run
+
+
+@pytest.fixture
+def cloud(monkeypatch, tmp_path):
+    """The stand-in for IBM Quantum. A test fails if it broke one of the service's limits."""
+    from qiskit_ibm_runtime.accounts import management
+
+    from qcore.runs import calls
+    from stand_in import Cloud, serving
+
+    accounts = str(tmp_path / ".qiskit/qiskit-ibm.json")
+    monkeypatch.setattr(management, "_DEFAULT_ACCOUNT_CONFIG_JSON_FILE", accounts)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    calls._spent.clear()
+    calls._pins.clear()
+    with serving(cloud := Cloud()) as environment:
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        yield cloud
+    assert not cloud.violations
 
 
 @pytest.fixture

@@ -60,3 +60,25 @@ def contents(folder):
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     named = {path.relative_to(folder).as_posix(): path for path in files}
     return {name: p.read_bytes() for name, p in named.items() if not name.startswith("private/")}
+
+
+LOPSIDED = """OPENQASM 2.0; include "qelib1.inc"; qreg q[3];
+ry(0.5) q[0]; x q[1]; ry(2.0) q[2]; cx q[0], q[2]; cx q[2], q[1]; cx q[1], q[0]; rx(0.4) q[1];"""
+
+
+def ibm(**options):
+    """The stand-in's device, with waits to suit a test."""
+    quick = {"lookup_seconds": 0.5, "jobs_per_minute": 1000}
+    return {"name": "ibm", "device": "ibm_manila", "max_seconds": 100} | quick | options
+
+
+def device_job(shots=(2000, 3000), **options):
+    """A cell, and so a device job, for each shot count."""
+    Path("lopsided.qasm").write_text(LOPSIDED)
+    observables = {"sum": {"Z0": 1, "Z1": 0.4, "Z2": -0.2}}
+    return {
+        "task": "expectation",
+        "expectation": {"circuit": "lopsided.qasm", "observables": observables},
+        "backend": ibm(**options),
+        "sweep": {"shots": list(shots)},
+    }

@@ -2,12 +2,14 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
 import qcore
 from qcore import BudgetError, InputError, PrivateQuantumClustering
+from qcore.data.in_memory import table_of
 from qcore.privacy.ledger import Ledger
 from samples import COLUMNS, OUTCOMES, read_rows, visits, visits_job, write_table
 
@@ -63,3 +65,18 @@ def test_unsafe_settings_are_refused(frame, settings, message):
     with pytest.raises(InputError, match=message):
         PrivateQuantumClustering(3, **settings).fit(frame.iloc[:, :3], frame["outcome"])
     assert not Ledger().accounts()
+
+
+@pytest.mark.parametrize("container", [pd.Categorical, pa.array, lambda v: pa.chunked_array([v])])
+def test_one_missing_id_does_not_merge_the_others(container):
+    ids = [10**18 + person for person in range(50)]
+    table = table_of({"id": container([*ids, None])}, origin="X")
+    assert next(table.batches(["id"]))["id"].to_pylist()[:50] == list(map(str, ids))
+
+
+def test_a_frame_is_recognised_however_its_categories_are_declared():
+    frame = pd.DataFrame({"x": np.linspace(0, 1, 900), "dx": ["yes", "no", "no"] * 300})
+    bounds = {"x": (0, 1), "dx": ["yes", "no"]}
+    qcore.PrivateQuantumClustering(1, data_name="one", bounds=bounds).fit(frame)
+    with pytest.raises(qcore.BudgetError, match="calls it public"):
+        qcore.PrivateQuantumClustering(1, public=True).fit(frame)

@@ -11,7 +11,7 @@ import qcore
 from qcore import BudgetError
 from qcore.privacy.ledger import Ledger
 from qcore.runs import custodian
-from samples import read_rows, visits, visits_job, write_job, write_table
+from samples import COLUMNS, read_rows, visits, visits_job, write_job, write_table
 
 
 @pytest.fixture(autouse=True)
@@ -172,3 +172,25 @@ def test_a_jobs_own_total_holds_at_its_own_delta():
     qcore.run(visits_job(privacy={"epsilon": 1, "delta": 0.01, "total": 2}), "first")
     with pytest.raises(BudgetError, match="its own"):
         qcore.run(visits_job(privacy={"epsilon": 1, "delta": 1e-9, "total": 1.5}), "second")
+
+
+def test_confirming_one_file_as_public_does_not_unlock_another():
+    table = visits()
+    write_table(table)
+    write_table([row[:3] for row in table], "open.csv")
+    qcore.run(visits_job(), "private")
+    columns = {name: COLUMNS[name] for name in table[0][:3]}
+    open_data = {"path": "open.csv", "public": True, "label": None, "columns": columns}
+    qcore.run(visits_job(open_data), "open", confirm_data=True)
+    with pytest.raises(BudgetError, match="calls it public"):
+        qcore.run(visits_job({"public": True}), "leak")
+
+
+def test_a_run_is_not_resumed_under_another_ledger(monkeypatch, tmp_path):
+    write_table(visits())
+    qcore.run(job := visits_job(sweep={"seed": [1, 2]}), "out")
+    Path("out/private/cells/1/summary.json").unlink()
+    monkeypatch.setenv("QCORE_HOME", str(tmp_path / "elsewhere"))
+    with pytest.raises(qcore.InputError, match="this ledger does not hold"):
+        qcore.run(job, "out")
+    assert not Ledger().accounts()

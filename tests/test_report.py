@@ -41,10 +41,14 @@ def test_the_page_compares_methods_and_keeps_record_scores_private(study, comman
     assert {"error-1.svg", "bias-1.svg", "extrapolation-1.svg"} <= figures
 
     before = contents("out")
-    Path("out/my-notes.txt").write_text("about patient 7")
+    for place in ("out", "out/cells/0", "out/figures"):
+        Path(place, "my-notes.txt").write_text("about patient 7")
     assert command("report", "out", "--export", "shared")[0] == 0
     assert contents("shared") == before and not Path("shared/private").exists()
     assert command("report", "shared")[0] == 0 and contents("shared") == before
+    Path("out/cells/0/circuit.txt").unlink()
+    Path("out/cells/0/circuit.txt").symlink_to("../../private/results.csv")
+    assert command("report", "out", "--export", "linked")[0] == 2 and not Path("linked").exists()
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")

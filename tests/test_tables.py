@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import qcore
 from qcore import InputError
 from qcore.data.cells import Tally, parse_numbers
 from qcore.data.columns import Column, Schema
@@ -177,3 +178,11 @@ def test_a_missing_cell_in_memory_does_not_round_the_others():
         assert sorted(records.units) == [-1, 1, 2]
     long_code = Schema(columns={"code": Column(categories=("12345678901",))})
     assert values(records_of({"code": np.array([12345678901.0])}, long_code))["code"] == 0
+
+
+def test_a_stray_quote_cannot_swallow_a_row_that_spans_lines():
+    text = 'id,name,address,x\nA,"Bud,none,0.1\nB,"Smith","1 High St\nLeeds",0.9\nC,c,d,0.5\n'
+    Path("people.csv").write_text(text)
+    data = {"path": "people.csv", "public": True, "ignore": ["id", "name", "address"]}
+    with pytest.raises(InputError, match="seems not to be closed"):
+        qcore.run({"task": "kernel", "data": data}, "out")

@@ -3,9 +3,10 @@
 from qcore.execution.contracts import Backend
 from qcore.hookspecs import hookimpl
 from qcore_backends.aer import AerBackend
+from qcore_backends.ibm import IbmBackend
 from qcore_backends.statevector import StatevectorBackend
 
 
 @hookimpl
 def qcore_backends() -> list[type[Backend]]:
-    return [StatevectorBackend, AerBackend]
+    return [StatevectorBackend, AerBackend, IbmBackend]

@@ -119,6 +119,7 @@ def device_for(noise: Noise) -> Device:
     return CalibratedDevice(fake_backend(noise.name).target)
 
 
+@cache
 def fake_backend(name: str) -> BackendV2:
     """An IBM fake device, by a name such as `fake_cairo` or `FakeCairoV2`."""
     from qiskit_ibm_runtime import fake_provider
@@ -132,4 +133,4 @@ def fake_backend(name: str) -> BackendV2:
         if name.lower() in (title.lower(), kind.backend_name):
             return kind()
     advice = suggest(name, sorted(kind.backend_name for kind in classes.values()))
-    raise InputError(f"backend.noise: there is no fake device {name!r}. {advice}")
+    raise InputError(f"there is no fake device {name!r}. {advice}")

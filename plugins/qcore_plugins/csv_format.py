@@ -190,7 +190,7 @@ def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
 def _check_quotes(path: Path, batch: pa.RecordBatch, delimiter: str) -> None:
     """An unclosed quote can swallow whole rows and still leave the right number of cells.
 
-    A swallowed row is a later line of the same record with a full row's delimiters.
+    A swallowed row leaves a full row's delimiters on the record's later lines.
     """
     import pyarrow.compute as pc
 
@@ -199,7 +199,7 @@ def _check_quotes(path: Path, batch: pa.RecordBatch, delimiter: str) -> None:
     rows = pc.binary_join_element_wise(*batch.columns, delimiter)
     for row in rows.filter(pc.match_substring_regex(rows, r"[\r\n]")).to_pylist():
         first, *later = re.split(r"[\r\n]+", row)
-        if any(line.count(delimiter) >= batch.num_columns - 1 for line in later):
+        if sum(line.count(delimiter) for line in later) >= batch.num_columns - 1:
             raise InputError(
                 f"{path}: a quote in the row {first[:60]!r} seems not to be closed, and takes in "
                 "the next row. Mend it or, if the cell really spans lines, set `multiline: true`."

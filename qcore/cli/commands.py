@@ -1,9 +1,10 @@
 """The commands and their arguments."""
 
 import os
+import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,6 +18,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+JobPath = Annotated[Path, typer.Argument(help="The job file.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a value, by its dotted key."),
+]
+Detach = Annotated[
+    bool, typer.Option("--detach", help="Send the device its jobs, and do not wait for them.")
+]
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 ConfirmData = Annotated[
     bool, typer.Option("--confirm-data", help="Accept a new name, or `public`, for known data.")
@@ -28,44 +37,79 @@ ReuseRelease = Annotated[
 
 @app.command()
 def run(
-    job: Annotated[Path, typer.Argument(help="The job file.")],
+    job: JobPath,
     out: Annotated[
         Path | None, typer.Option(help="The output folder. Default: runs/ and the job's name.")
     ] = None,
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a value, by its dotted key."),
-    ] = None,
+    overrides: Overrides = None,
     confirm_data: ConfirmData = False,
     reuse_release: ReuseRelease = False,
+    detach: Detach = False,
 ) -> None:
     """Run a job. Running it again into the same folder finishes what is left."""
+    consent = {"confirm_data": confirm_data, "reuse_release": reuse_release}
+    _run(job, out, overrides=overrides or (), detach=detach, **consent)
+
+
+def _run(job: Path, out: Path | None, **options: Any) -> None:
     from qcore.cli.display import progress_bars, show_run
     from qcore.runs import runner
 
+    # A scheduler's polite kill must close sessions too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress_bars() as progress:
-            result = runner.run(
-                job,
-                out,
-                overrides=overrides or (),
-                confirm_data=confirm_data,
-                reuse_release=reuse_release,
-                progress=progress,
-            )
+            result = runner.run(job, out, progress=progress, **options)
     except KeyboardInterrupt as interrupt:
         print("Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr, flush=True)
         # An ordinary exit would wait for Aer's threads to finish their circuits.
         os._exit(130)
-    show_run(result)
+    if all(cell.privacy for cell in result.cells):
+        show_run(result)
+    else:
+        print(f"The work is with the device. {runner.how_to_resume(result.folder)}")
+
+
+@app.command()
+def plan(job: JobPath, overrides: Overrides = None) -> None:
+    """Show what a job would cost. Nothing is spent, and no private record is read."""
+    from qcore.cli.display import show_plan
+    from qcore.runs import planning
+
+    show_plan(planning.plan(job, overrides=overrides or ()))
 
 
 @app.command()
 def resume(
-    folder: RunPath, confirm_data: ConfirmData = False, reuse_release: ReuseRelease = False
+    folder: RunPath,
+    confirm_data: ConfirmData = False,
+    reuse_release: ReuseRelease = False,
+    detach: Detach = False,
+    resend: Annotated[
+        bool, typer.Option("--resend", help="Send uncertain jobs again, and maybe pay twice.")
+    ] = False,
+    max_seconds: Annotated[
+        float | None, typer.Option(help="A new cap on the whole run's device seconds.")
+    ] = None,
 ) -> None:
     """Run the cells of a run that are unfinished or failed."""
-    run(folder / "job.yaml", folder, None, confirm_data, reuse_release)
+    consent = {"confirm_data": confirm_data, "reuse_release": reuse_release, "resend": resend}
+    _run(folder / "job.yaml", folder, detach=detach, max_seconds=max_seconds, **consent)
+
+
+@app.command()
+def cancel(folder: RunPath) -> None:
+    """Cancel a run's device jobs. Results that are in are kept."""
+    from qcore.cli.display import show_device_jobs
+    from qcore.runs import device_jobs
+    from qcore.runs.folder import RunFolder
+
+    opened = RunFolder.open(folder)
+    if not opened.journal.exists():
+        raise InputError(f"{folder} has no device jobs. Stop a local run with Ctrl-C.")
+    device_jobs.cancel(opened)
+    show_device_jobs(opened)
+    print("Cancelled. `qcore resume` would send the unfinished work again.")
 
 
 @app.command()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
     from qcore.privacy.ledger import Account
     from qcore.registry import Registry
+    from qcore.runs.folder import RunFolder
+    from qcore.runs.planning import Plan
     from qcore.runs.results import RunResult
 
 _SHOWN_METRICS = (
@@ -34,12 +37,13 @@ _SHOWN_METRICS = (
     "spread",
     "fits_failed",
     "shots_used",
+    "device_seconds",
 )
 
 
 class _Bars(Progress):
     def __init__(self, bars: rich.progress.Progress) -> None:
-        self._bars = bars
+        self._bars, self._told = bars, ""
 
     def track(self, steps: Iterable[Step], description: str) -> Iterator[Step]:
         task = self._bars.add_task(
@@ -51,6 +55,18 @@ class _Bars(Progress):
                 self._bars.advance(task)
         finally:
             self._bars.remove_task(task)
+
+    def tell(self, news: str) -> None:
+        if news != self._told:
+            self._bars.console.print(news, markup=False, highlight=False, soft_wrap=True)
+        self._told = news
+
+    def confirm(self, question: str) -> bool:
+        self._bars.stop()
+        try:
+            return super().confirm(question)
+        finally:
+            self._bars.start()
 
 
 @contextmanager
@@ -95,7 +111,31 @@ def show_run(result: RunResult) -> None:
     print(f"Report: {result.report}")
 
 
+def show_plan(plan: Plan) -> None:
+    """A row for each setting, with the figures of one seed."""
+    from qcore.report.cells import as_text
+    from qcore.report.wording import number
+
+    names = [name for name in plan.rows[0] if name not in ("cell", "seed")]
+    figures = names[names.index("qubits") :]
+    rows = Counter(
+        tuple((number if name in figures else as_text)(row[name]) for name in names)
+        for row in plan.rows
+    )
+    _table([*names, "seeds"], [[*row, seeds] for row, seeds in rows.items()])
+    print(*plan.notes, sep="\n")
+
+
+def show_device_jobs(folder: RunFolder) -> None:
+    from qcore.runs.device_jobs import overview
+
+    jobs, remarks = overview(folder)
+    _table(jobs.names, jobs.rows)
+    print(*remarks, sep="\n")
+
+
 def show_status(paths: Sequence[Path], *, in_detail: bool) -> None:
+    from qcore.queued.journal import Journal
     from qcore.runs.folder import RunFolder
 
     rows, advice = [], []
@@ -109,14 +149,20 @@ def show_status(paths: Sequence[Path], *, in_detail: bool) -> None:
             continue
         states = [folder.state(cell) for cell in folder.study.cells]
         is_done = set(states) == {"done"}
-        state = "running" if folder.is_in_use() else "finished" if is_done else "stopped"
+        has_sent = not is_done and any(
+            a.state == "open" for a in Journal(folder.journal).attempts()
+        )
+        idle = "finished" if is_done else "sent" if has_sent else "stopped"
+        state = "running" if folder.is_in_use() else idle
         rows.append([str(path), state, *map(states.count, ("done", "failed", "waiting"))])
         if in_detail:
             failed = (cell for cell in folder.study.cells if states[cell.index] == "failed")
             advice += [f"Cell {cell.index} failed: see {folder.error_log(cell)}" for cell in failed]
-        if in_detail and state == "stopped":
+        if in_detail and state in ("sent", "stopped"):
             advice.append(f"To continue: qcore resume {shlex.quote(str(path))}")
     _table(["run", "state", "done", "failed", "waiting"], rows)
+    if in_detail and folder.journal.exists():
+        show_device_jobs(folder)
     for line in advice:
         print(line)
 

@@ -39,8 +39,11 @@ def columns_of(rows: Any) -> dict[str, Any]:
 
 def _as_array(values: Any) -> NDArray[Any]:
     """NumPy is never left to pick a type: one missing cell would round every large integer."""
-    is_typed = isinstance(getattr(values, "dtype", None), np.dtype)
-    return np.asarray(values, dtype=None if is_typed else object)
+    if isinstance(getattr(values, "dtype", None), np.dtype):
+        return np.asarray(values)
+    # Asked for objects, pandas' categoricals and Arrow's arrays still go through floats.
+    listed = getattr(values, "to_pylist", None) or getattr(values, "tolist", None)
+    return np.asarray(listed() if listed else values, dtype=object)
 
 
 def _cells(values: Any) -> pa.Array:

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from qcore.arrays import Floats
+from qcore.errors import InputError
 from qcore.execution.experiments import Experiment, Findings, Measurement
+from qcore.execution.workloads import Rows, Shareable
 from qcore.parts import Part
 
 if TYPE_CHECKING:
@@ -45,6 +47,8 @@ class Backend(Part):
     kind = "backend"
     local: ClassVar[bool] = False
     """Whether circuits stay on this machine. If not, no private record is ever sent to it."""
+    exact: ClassVar[bool] = True
+    """Whether it can give exact probabilities. If not, a job must give `shots`."""
 
     @abstractmethod
     def run(self, batch: Batch) -> Outcomes: ...
@@ -66,6 +70,10 @@ class Backend(Part):
         """A faster way to overlaps than running a circuit for each pair, if there is one."""
         return None
 
+    def provenance(self) -> dict[str, Any]:
+        """JSON about where the work so far ran, for the cell's summary."""
+        return {}
+
 
 class Mitigation(Part):
     """Two pure steps, so that every circuit is known before any result and can wait in a queue."""
@@ -86,3 +94,13 @@ class Mitigation(Part):
         findings: Findings,
     ) -> list[Measurement]:
         """A measurement for each of `experiments`, from the results of their expansion."""
+
+
+def require_sendable(backend: Backend, rows: type[Rows]) -> None:
+    """The one gate between private records and other people's machines."""
+    if not backend.local and not issubclass(rows, Shareable):
+        raise InputError(
+            f"the {backend.name} backend is not known to be local, so it may receive only public "
+            "data or a private release. Give a privacy budget, mark the data public, or use a "
+            "local backend."
+        )

@@ -8,14 +8,14 @@ import numpy as np
 from qcore.arrays import Floats
 from qcore.circuits.template import Template
 from qcore.errors import InputError
-from qcore.execution.contracts import Backend, Mitigation
+from qcore.execution.contracts import Backend, Mitigation, require_sendable
 from qcore.execution.engine_backend import EngineBackend
 from qcore.execution.experiments import Experiment, Findings, Pairs, Statistic
 from qcore.execution.measuring import Bench, whole_shots
 from qcore.execution.observables import observable_experiments, split_constant
 from qcore.execution.program import Program
 from qcore.execution.repair import nearest_kernel
-from qcore.execution.workloads import Estimate, Expectations, Overlaps, Rows, Shareable
+from qcore.execution.workloads import Estimate, Expectations, Overlaps, Rows
 from qcore.memory import require_memory
 
 # Replicates behind each standard error: many while they are cheap, and never fewer than give it
@@ -126,18 +126,20 @@ class Executor:
             return 2
         return min(max(_CHEAP_VALUES // max(estimates, 1), _LEAST_REPLICATES), _MOST_REPLICATES)
 
-    def _estimate(
-        self,
-        sums: list[list[Experiment]],
-        offsets: Floats | float,
-        low: Floats | float,
-        high: Floats | float,
-    ) -> Estimate:
-        """Run every experiment together. The means within each inner list are added up."""
+    def _expanded(self, sums: list[list[Experiment]]) -> list[list[Experiment]]:
+        """The experiments, and what each mitigation makes of them. The last are run."""
         # The last mitigation of a chain works on what the earlier ones give, so it expands first.
         stages = [[experiment for parts in sums for experiment in parts]]
         for mitigation in reversed(self._mitigations):
             stages.append(mitigation.expand(stages[-1], self._rng))
+        return stages
+
+    def _estimate(self, sums: list[list[Experiment]], *ranges: Floats | float) -> Estimate:
+        """Run every experiment together. The means within each inner list are added up.
+
+        `ranges` are a constant for each sum, and the least and the most that the total can be.
+        """
+        (offsets, low, high), stages = ranges, self._expanded(sums)
         shots_used = sum(e.circuits * (whole_shots(e) or 0) for e in stages[-1])
         if shots_used > sum(experiment.budget for experiment in stages[0]) * (1 + 1e-6):
             raise ValueError("a mitigation asked for more shots than it was given")
@@ -156,16 +158,6 @@ class Executor:
         findings.counts["out_of_range"] = int(((raw < low - 1e-9) | (raw > high + 1e-9)).sum())
         errors = draws[1:].std(axis=0) if self.shots else None
         return Estimate(np.clip(raw, low, high), raw, errors, shots_used, findings)
-
-
-def require_sendable(backend: Backend, rows: type[Rows]) -> None:
-    """The one gate between private records and other people's machines."""
-    if not backend.local and not issubclass(rows, Shareable):
-        raise InputError(
-            f"the {backend.name} backend is not known to be local, so it may receive only public "
-            "data or a private release. Give a privacy budget, mark the data public, or use a "
-            "local backend."
-        )
 
 
 @lru_cache(maxsize=64)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from qiskit import QuantumCircuit
 from scipy.sparse import csr_array
 
 from qcore.arrays import Floats
@@ -19,6 +20,13 @@ def whole_shots(experiment: Experiment) -> int | None:
     if (shots := int(experiment.shots + 1e-6)) < 1:
         raise InputError("there are too few shots to share with the mitigation. Raise `shots`.")
     return shots
+
+
+def circuit_of(experiment: Experiment) -> QuantumCircuit:
+    program = experiment.program
+    return measured(
+        program.pair_circuit if experiment.pairs else program.circuit, experiment.qubits
+    )
 
 
 @dataclass(frozen=True)
@@ -47,12 +55,11 @@ class Bench:
         ]
 
     def _batch(self, experiment: Experiment) -> Batch:
-        circuit, bindings = experiment.program.circuit, experiment.left
+        bindings = experiment.left
         if pairs := experiment.pairs:
-            circuit = experiment.program.pair_circuit
             bindings = np.hstack([bindings[pairs.first], pairs.right[pairs.second]])
         seed = int(self.rng.integers(2**31))
-        return Batch(measured(circuit, experiment.qubits), bindings, whole_shots(experiment), seed)
+        return Batch(circuit_of(experiment), bindings, whole_shots(experiment), seed)
 
     def _from_outcomes(self, experiment: Experiment, outcomes: Outcomes) -> Measurement:
         column_of: dict[int, int] = {}

@@ -17,6 +17,9 @@ from qcore.learning.spsa import Spsa
 from qcore.privacy.coreset import Coreset
 from qcore.progress import SILENT, Progress
 
+# The principal components, and the two that labels guide.
+MOST_PROJECTIONS = 3
+
 
 @dataclass(frozen=True)
 class ClusterModel:

@@ -35,6 +35,10 @@ class Spsa(Settings):
             return _PAPER | {key: value for key, value in given.items() if key != "name"}
         return _PAPER if given == "paper" else given
 
+    @property
+    def most_evaluations(self) -> int:
+        return 1 + 3 * self.iterations
+
     def maximise(
         self,
         objective: Callable[[Floats], float],

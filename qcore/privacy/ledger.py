@@ -174,8 +174,10 @@ def _account(db: sqlite3.Connection, name: str) -> Account | None:
 def _file(db: sqlite3.Connection, claims: Iterable[Claim]) -> None:
     query = "SELECT name FROM fingerprints WHERE fingerprint = ?"
     for claim in sorted(claims, key=lambda claim: claim.name == PUBLIC):
-        names = {name for mark in claim.marks for (name,) in db.execute(query, (mark,))}
-        if names and claim.name not in names and not claim.confirmed:
+        each = [{name for (name,) in db.execute(query, (mark,))} for mark in claim.marks]
+        names = {name for own in each for name in own}
+        # Mark by mark: two files may share their features, and only one of them be public.
+        if any(own and claim.name not in own for own in each) and not claim.confirmed:
             known = " and ".join(map(repr, sorted(names - {PUBLIC})))
             act = f"starts a new budget as {claim.name!r}" if claim.name else "calls it public"
             raise BudgetError(

@@ -47,6 +47,7 @@ def write_report(
         estimation=tables.estimation_table(settings),
         observables=tables.observables_table(settings),
         circuits=tables.circuits_table(settings),
+        devices=tables.devices_table(settings),
         charts=charts,
         heat_maps=heat_maps,
         drawing=(finished[0].place / "circuit.txt").read_text("utf-8") if finished else "",

@@ -59,6 +59,24 @@ def circuits_table(settings: list[Setting]) -> Table | None:
     return Table(["setting", *next(iter(facts.values()))], rows) if rows else None
 
 
+def devices_table(settings: list[Setting]) -> Table | None:
+    rows = [
+        [
+            str(cell.index),
+            setting.describe() or "-",
+            *(" ".join(map(str, own[name])) for name in ("layout", "jobs")),
+            own["device"],
+            own["calibrated"],
+            "pending" if own["seconds_billed"] is None else number(own["seconds_billed"]),
+        ]
+        for setting in settings
+        for cell in setting.cells
+        if "jobs" in (own := cell.details.get("device", {}))
+    ]
+    names = ["cell", "setting", "qubits", "jobs", "device", "calibrated", "seconds billed"]
+    return Table(names, rows) if rows else None
+
+
 def verdicts(settings: list[Setting]) -> list[str]:
     """For each condition, which mitigations beat none at the same number of shots."""
     sentences = []

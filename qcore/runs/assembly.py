@@ -7,8 +7,7 @@ import numpy as np
 from qcore.arrays import Floats
 from qcore.circuits.template import build_template
 from qcore.errors import InputError
-from qcore.execution.executor import Executor, require_sendable
-from qcore.execution.workloads import Rows, Shareable
+from qcore.execution.executor import Executor
 from qcore.learning.similarity import QuantumSimilarity
 from qcore.spec.job import CircuitSpec, ExecutionSpec, Job, QuantumSpec
 
@@ -38,13 +37,8 @@ def on_backend(similarity: QuantumSimilarity, spec: QuantumSpec) -> QuantumSimil
     return replace(similarity, executor=executor_for(spec, spec.repair))
 
 
-def rows_type(job: Job) -> type[Rows]:
-    return Shareable if job.publishable else Rows
-
-
 def check_kernel(job: Job, *, features: int, points: int) -> QuantumSimilarity:
     """Raise now whatever would stop this kernel later."""
-    require_sendable(job.backend, rows_type(job))
     executor = executor_for(job)
     executor.require_room((points, points), job.circuit.qubits)
     similarity = exact_similarity(job.circuit, features, job.seed)

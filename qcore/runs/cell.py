@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from qcore.execution.contracts import Backend
 from qcore.privacy.release import Release
 from qcore.privacy.units import held_out_rows
 from qcore.progress import Progress
+from qcore.queued.queue import Queue
 from qcore.runs import cluster_task, expectation_task, kernel_task
 from qcore.runs.custodian import Custodian
 from qcore.runs.dataset import Dataset, Datasets
@@ -20,17 +22,25 @@ from qcore.spec.study import Cell
 
 @dataclass(frozen=True)
 class Task:
-    """`check` refuses before anything is spent. `learn` gets records only without a release."""
+    """`width` goes from the table's features to the circuit's. `check` refuses before anything is
+    spent. `learn` gets records only without a release."""
 
+    width: Callable[[Job, int], int]
     check: Callable[[Job, Dataset], None]
     learn: Callable[[Job, Release | Dataset, Progress], Learned]
 
 
 _NO_BUDGET: dict[str, Any] = {"epsilon": None, "epsilon_total": None, "delta": None}
 TASKS = {
-    "kernel": Task(kernel_task.check, kernel_task.learn),
-    "cluster": Task(cluster_task.check, cluster_task.learn),
+    "kernel": Task(kernel_task.circuit_width, kernel_task.check, kernel_task.learn),
+    "cluster": Task(cluster_task.circuit_width, cluster_task.check, cluster_task.learn),
 }
+
+
+def served(cell: Cell, queue: Queue) -> Cell:
+    """The cell, with any paid backend behind the run's journal."""
+    backend = queue.serving(cell.job.backend, f"cell {cell.index}")
+    return replace(cell, job=cell.job.model_copy(update={"backend": backend}))
 
 
 def check_cell(cell: Cell, datasets: Datasets) -> str:
@@ -49,7 +59,7 @@ def run_cell(
     if isinstance(job, ExpectationJob):
         outputs = expectation_task.measure(job)
         write_files(folder.scored_place(cell), outputs)
-        summary = _summary(outputs, _NO_BUDGET | {"guarantee": "no data"})
+        summary = _summary(outputs, job.backend, _NO_BUDGET | {"guarantee": "no data"})
         summary["fingerprint"] = expectation_task.fingerprint(job)
     else:
         summary = _learn_and_score(job, cell, folder, datasets[job.data], custodian, progress)
@@ -72,9 +82,9 @@ def _learn_and_score(
     learned.outputs.notes += dataset.notes
     write_files(folder.learned_place(cell), learned.outputs)
     summary = _summary(
-        learned.outputs, _privacy(job, stored.release if stored else None, custodian)
+        learned.outputs, job.backend, _privacy(job, stored.release if stored else None, custodian)
     )
-    if folder.learned_place(cell) != folder.scored_place(cell):
+    if not (is_together := folder.learned_place(cell) == folder.scored_place(cell)):
         write_summary(folder.learned_place(cell), summary)
 
     records, scored = dataset.records, Outputs()
@@ -86,18 +96,24 @@ def _learn_and_score(
             scored.notes.append("The data changed after its release, so all rows are scored.")
     write_files(folder.scored_place(cell), scored)
     return summary | {
-        "metrics": scored.metrics | learned.outputs.metrics,
+        "metrics": scored.metrics | summary["metrics"],
         "notes": learned.outputs.notes + scored.notes + records.warnings,
         "fingerprint": records.fingerprint,
+        "files": [*(learned.outputs.files if is_together else ()), *scored.files],
     }
 
 
-def _summary(outputs: Outputs, privacy: dict[str, Any]) -> dict[str, Any]:
+def _summary(outputs: Outputs, backend: Backend, privacy: dict[str, Any]) -> dict[str, Any]:
+    if provenance := backend.provenance():
+        outputs.details["device"] = provenance
+    if (billed := provenance.get("seconds_billed")) is not None:
+        outputs.metrics["device_seconds"] = billed
     return {
         "privacy": privacy,
         "metrics": outputs.metrics,
         "notes": outputs.notes,
         "details": outputs.details,
+        "files": list(outputs.files),
     }
 
 

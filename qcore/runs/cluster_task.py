@@ -11,17 +11,12 @@ from qcore.data.geometry import nearest
 from qcore.data.records import NO_LABEL, Records
 from qcore.errors import InputError
 from qcore.evaluation.metrics import agreement, contingency
-from qcore.learning.clustering import ClusterModel, Fit, Pipeline
+from qcore.learning.clustering import MOST_PROJECTIONS, ClusterModel, Fit, Pipeline
 from qcore.learning.contracts import Grouping
 from qcore.learning.similarity import QuantumSimilarity, RbfSimilarity
 from qcore.privacy.release import Release
 from qcore.progress import SILENT, Progress
-from qcore.runs.assembly import (
-    check_kernel,
-    exact_similarity,
-    on_backend,
-    rows_type,
-)
+from qcore.runs.assembly import check_kernel, exact_similarity, on_backend
 from qcore.runs.dataset import Dataset
 from qcore.runs.diagnostics import kernel_outputs
 from qcore.runs.outputs import Learned, Outputs
@@ -31,7 +26,7 @@ from qcore.spec.job import ClusterSpec, Job
 
 
 def check(job: Job, dataset: Dataset) -> None:
-    width = _width(job, dataset.schema.width)
+    width = circuit_width(job, dataset.schema.width)
     similarity = check_kernel(job, features=width, points=job.coreset.max_points)
     if _settings(job).tune != "none" and not len(similarity.tunable):
         raise InputError(
@@ -58,6 +53,14 @@ def fit_quantum(job: Job, release: Release, progress: Progress = SILENT) -> Quan
     )
     final = tuned if measured.executor.is_exact else pipeline.regroup(tuned.model, measured)
     return QuantumFits(final, tuned, measured)
+
+
+def most_kernels(job: Job) -> int:
+    """How many kernels the backend may have to measure, one after another."""
+    settings = _settings(job)
+    if settings.tune_on != "backend" or settings.tune == "none":
+        return 1
+    return 1 + settings.optimizer.most_evaluations + MOST_PROJECTIONS * (settings.tune == "labels")
 
 
 def shortfall(job: Job, model: ClusterModel) -> str | None:
@@ -142,9 +145,9 @@ def _pipeline(job: Job, release: Release) -> Pipeline:
     settings = _settings(job)
     return Pipeline(
         coreset=release.coreset,
-        rows=rows_type(job),
+        rows=job.rows,
         k=settings.k,
-        width=_width(job, release.schema.width),
+        width=circuit_width(job, release.schema.width),
         kept_features=job.data.features,
         clusterer=settings.method,
         tune=settings.tune,
@@ -153,7 +156,7 @@ def _pipeline(job: Job, release: Release) -> Pipeline:
     )
 
 
-def _width(job: Job, features: int) -> int:
+def circuit_width(job: Job, features: int) -> int:
     """A feature for each qubit, or as many as k centres can span if the encoder has the room."""
     settings = _settings(job)
     wanted = max(job.circuit.qubits, settings.k - 1)

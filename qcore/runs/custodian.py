@@ -3,10 +3,11 @@
 import hashlib
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from qcore.errors import BudgetError, InputError
+from qcore.privacy.accounting import epsilon_of, round_up
 from qcore.privacy.ledger import PUBLIC, Claim, Ledger, Request, Stored
 from qcore.privacy.randomness import Randomness, SecretRandomness, SeededRandomness
 from qcore.privacy.release import Recipe, make_release
@@ -21,6 +22,18 @@ class Consent:
 
     confirm_data: bool = False
     reuse_release: bool = False
+
+
+@dataclass(frozen=True)
+class Quote:
+    """How many releases some jobs need of one data set, and its epsilon before and after."""
+
+    name: str
+    new: int
+    reused: int
+    before: float
+    after: float
+    delta: float
 
 
 class Custodian:
@@ -43,6 +56,17 @@ class Custodian:
         if requests:
             self.ledger.admit(request for request, _ in requests)
 
+    def quote(self, jobs: Sequence[Job]) -> Iterator[Quote]:
+        requests = [_request(job) for job in jobs if job.uses_ledger]
+        for name in dict.fromkeys(request.name for request in requests):
+            own = {request.key: request for request in requests if request.name == name}.values()
+            new = [request for request in own if not self.ledger.stored(request)]
+            account = self.ledger.account(name)
+            delta = account.delta if account else min(request.delta for request in own)
+            reads = [read for source in (*new, account) if source for read in source.reads]
+            before, after = account.spent() if account else 0, round_up(epsilon_of(reads, delta))
+            yield Quote(name, len(new), len(own) - len(new), before, after, delta)
+
     def charge(self, jobs: Sequence[Job]) -> None:
         """Make the missing private releases, then charge for and store them in one transaction."""
         wanted = {_request(job): job for job in jobs if job.uses_ledger}
@@ -58,6 +82,12 @@ class Custodian:
                 made[request.name, request.key] = self._make(job, SecretRandomness())
         new = [(r, made[r.name, r.key]) for r in wanted if (r.name, r.key) in made]
         self.ledger.commit(new, claims)
+
+    def receipts(self, jobs: Sequence[Job]) -> set[str]:
+        """Marks of the releases that this ledger holds for the jobs."""
+        requests = {_request(job) for job in jobs if job.uses_ledger}
+        held = filter(None, map(self.ledger.stored, requests))
+        return {hashlib.sha256(b"receipt" + stored.secret).hexdigest() for stored in held}
 
     def release(self, job: Job) -> Stored:
         """A private release comes only out of the ledger, so none is used before it is paid for."""

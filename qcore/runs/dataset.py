@@ -52,7 +52,17 @@ class Dataset:
         if self._path and self._path.is_file():
             with self._path.open("rb") as stream:
                 marks.append(hashlib.file_digest(stream, "sha256").hexdigest())
+        elif not self._path:
+            marks.append(self._cells_digest())
         return tuple(marks)
+
+    def _cells_digest(self) -> str:
+        """Of the cells as given, whatever is declared of them and whatever their columns' names."""
+        digests = {name: hashlib.sha256() for name in self.table.names}
+        for batch in self.table.batches(self.table.names):
+            for name, digest in digests.items():
+                digest.update(batch.select([name]).rename_columns([""]).serialize())
+        return hashlib.sha256(b"".join(sorted(d.digest() for d in digests.values()))).hexdigest()
 
 
 class Datasets:

@@ -17,7 +17,7 @@ _MOST_EXACT_QUBITS = 22
 
 
 def check(job: ExpectationJob) -> None:
-    executor_for(job).program(_workload(job))
+    executor_for(job).program(workload_of(job))
 
 
 def fingerprint(job: ExpectationJob) -> str:
@@ -25,7 +25,7 @@ def fingerprint(job: ExpectationJob) -> str:
 
 
 def measure(job: ExpectationJob) -> Outputs:
-    workload, executor = _workload(job), executor_for(job)
+    workload, executor = workload_of(job), executor_for(job)
     estimate = executor.expectations(workload)
     exact = estimate.values if executor.is_exact else None
     if exact is None and workload.circuit.num_qubits <= _MOST_EXACT_QUBITS:
@@ -48,7 +48,7 @@ def measure(job: ExpectationJob) -> Outputs:
     return outputs
 
 
-def _workload(job: ExpectationJob) -> Expectations:
+def workload_of(job: ExpectationJob) -> Expectations:
     path = job.expectation.circuit
     changed = path.stat().st_mtime_ns if path.exists() else 0
     return _read(job.expectation.model_dump_json(), changed)

@@ -18,6 +18,7 @@ from qcore.files import (
     require_known_version,
     write_whole,
 )
+from qcore.queued.contracts import without_adjustable
 from qcore.runs.outputs import Outputs
 from qcore.spec.study import RECORDED, Cell, Study, load_study, read_job_file
 from qcore.spec.yaml_text import dump_yaml, load_yaml
@@ -27,12 +28,15 @@ _LIBRARIES = (
     "numba", "dp-accounting", "opendp", "pyarrow",
 )  # fmt: skip
 _LOCK, _JOB, _SUMMARY, _ERROR = ".lock", "job.yaml", "summary.json", "error.txt"
+_RECEIPTS = "receipts.txt"
 
 
 class RunFolder:
     def __init__(self, path: Path, study: Study) -> None:
         self.path, self.study = path, study
         self.private = path / "private"
+        self._is_public = all(cell.job.is_public for cell in study.cells)
+        self.journal = (path if self._is_public else self.private) / "journal.sqlite"
 
     @classmethod
     def open(cls, path: Path) -> "RunFolder":
@@ -70,7 +74,8 @@ class RunFolder:
                 require_known_version(saved.pop(RECORDED)["format_version"], source=self.path)
                 mine = load_yaml(dump_yaml(self.study.resolved()), origin=_JOB).value
                 same_cells = list(saved.get("sweep", ())) == list(self.study.sweep)
-                return None if saved == mine and same_cells else "holds a different job"
+                is_same = without_adjustable(saved) == without_adjustable(mine)
+                return None if is_same and same_cells else "holds a different job"
         if self.path.exists() and not self.path.is_dir():
             return "is a file"
         own = {_LOCK, _JOB + PARTIAL_SUFFIX}
@@ -100,15 +105,28 @@ class RunFolder:
             if not existed and not any(self.path.iterdir()):
                 self.path.rmdir()
 
-    def begin(self) -> None:
-        if not (self.path / _JOB).exists():
+    def require_ledger(self, receipts: set[str]) -> None:
+        """Another ledger would make new releases, and its total would leave out the old ones."""
+        path = self.private / _RECEIPTS
+        if path.exists() and not receipts >= set(path.read_text("ascii").split()):
+            raise InputError(
+                f"{self.path} was made from releases that this ledger does not hold. Set "
+                "QCORE_HOME to the folder of the ledger that it started with."
+            )
+
+    def begin(self, receipts: set[str]) -> None:
+        """The job is written each time, since its cap may have changed."""
+        if (self.path / _JOB).exists():
+            recorded = read_job_file(self.path / _JOB).value[RECORDED]
+        else:
             versions = {name: d.version for name in _LIBRARIES for d in distributions(name=name)}
             recorded = {"format_version": FORMAT_VERSION, "versions": versions}
-            text = dump_yaml({**self.study.resolved(), RECORDED: recorded})
-            write_whole(self.path / _JOB, text.encode())
-        if not all(cell.job.is_public for cell in self.study.cells):
+        text = dump_yaml({**self.study.resolved(), RECORDED: recorded})
+        write_whole(self.path / _JOB, text.encode())
+        if not self._is_public:
             self.private.mkdir(mode=0o700, exist_ok=True)
             self.private.chmod(0o700)
+            write_whole(self.private / _RECEIPTS, "\n".join(sorted(receipts)).encode())
 
     def learned_place(self, cell: Cell) -> Path:
         """For what comes from the release alone."""

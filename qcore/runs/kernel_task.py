@@ -7,12 +7,7 @@ from qcore.learning.projection import Cloud, principal_components
 from qcore.memory import require_memory
 from qcore.privacy.release import Release
 from qcore.progress import Progress
-from qcore.runs.assembly import (
-    check_kernel,
-    exact_similarity,
-    on_backend,
-    rows_type,
-)
+from qcore.runs.assembly import check_kernel, exact_similarity, on_backend
 from qcore.runs.dataset import Dataset
 from qcore.runs.diagnostics import kernel_outputs
 from qcore.runs.outputs import Learned
@@ -21,7 +16,7 @@ from qcore.spec.job import Job
 
 def check(job: Job, dataset: Dataset) -> None:
     points = job.coreset.max_points if job.needs_release else dataset.records.count
-    check_kernel(job, features=_width(job, dataset.schema.width), points=points)
+    check_kernel(job, features=circuit_width(job, dataset.schema.width), points=points)
     if not job.needs_release:
         size = 4 * 8 * points * dataset.schema.width
         require_memory(size, what="the table", mend="Use fewer rows or columns.")
@@ -34,7 +29,7 @@ def learn(job: Job, source: Release | Dataset, progress: Progress) -> Learned:
         points = _mean_imputed(np.vstack([source.schema.encode(c.values) for c in source.records]))
         weights = np.ones(len(points))
     notes = []
-    features, width = points.shape[1], _width(job, points.shape[1])
+    features, width = points.shape[1], circuit_width(job, points.shape[1])
     cloud = Cloud.of(points, weights).keeping(job.data.features)
     if width < min(features, job.data.features or features):
         points = principal_components(cloud, width)(points)
@@ -42,7 +37,7 @@ def learn(job: Job, source: Release | Dataset, progress: Progress) -> Learned:
     elif width < features:
         points = points[:, np.sort(np.argsort(-cloud.variances)[:width])]
 
-    exact, rows = exact_similarity(job.circuit, width, job.seed), rows_type(job)(points)
+    exact, rows = exact_similarity(job.circuit, width, job.seed), job.rows(points)
     measured = on_backend(exact, job)
     estimate = measured.estimate(exact.start, rows)
     truth = estimate if measured.executor.is_exact else exact.estimate(exact.start, rows)
@@ -53,7 +48,7 @@ def learn(job: Job, source: Release | Dataset, progress: Progress) -> Learned:
     return Learned(outputs)
 
 
-def _width(job: Job, features: int) -> int:
+def circuit_width(job: Job, features: int) -> int:
     """All the features if they fit, and otherwise one principal component for each qubit."""
     kept = min(features, job.data.features or features)
     return kept if kept <= job.circuit.capacity else min(job.circuit.qubits, job.circuit.capacity)

@@ -1,19 +1,16 @@
 """A run's results, gathered from its cells' summaries."""
 
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from qcore.errors import InputError
-from qcore.files import PARTIAL_SUFFIX, write_whole
+from qcore.files import replacing, write_whole
 from qcore.report.cells import CellResult
 from qcore.runs.folder import RunFolder, read_summary
 from qcore.runs.tables import rows_csv
 from qcore.spec.study import Cell
-
-_PUBLISHABLE = ("job.yaml", "results.csv", "report.html", "cells", "figures")
 
 
 @dataclass(frozen=True)
@@ -73,13 +70,17 @@ def export(folder: RunFolder, destination: Path) -> None:
         raise InputError(f"{destination} is not empty. Export to a new folder.")
     if destination.resolve().is_relative_to(folder.path.resolve()):
         raise InputError(f"{destination} is inside the run. Export to a folder outside it.")
-    destination.mkdir(parents=True, exist_ok=True)
-    for source in (folder.path / name for name in _PUBLISHABLE):
-        if source.is_dir():
-            unfinished = shutil.ignore_patterns(f"*{PARTIAL_SUFFIX}")
-            shutil.copytree(source, destination / source.name, ignore=unfinished)
-        elif source.exists():
-            shutil.copy(source, destination)
+    sources = [folder.path / "job.yaml"]
+    for place in (folder.learned_place(c) for c in folder.study.cells if c.job.publishable):
+        if summary := read_summary(place):
+            sources += [place / Path(name).name for name in (*summary["files"], "summary.json")]
+    for source in sources:
+        if source.resolve() != folder.path.resolve() / source.relative_to(folder.path):
+            raise InputError(f"{source} has been replaced by a link, which may lead anywhere.")
+    for source in sources:
+        with replacing(destination / source.relative_to(folder.path)) as copy:
+            copy.write(source.read_bytes())
+    write_results(RunFolder(destination, folder.study))
 
 
 def _gather(

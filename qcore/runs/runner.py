@@ -1,9 +1,11 @@
 """Running a job file."""
 
 import itertools
+import math
 import shlex
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,16 @@ from typing import Any
 from qcore.errors import InputError, QcoreError, located
 from qcore.files import write_whole
 from qcore.progress import SILENT, Progress
+from qcore.queued.approval import agree
+from qcore.queued.contracts import is_paid
+from qcore.queued.packing import prices_of
+from qcore.queued.queue import Pending, Queue
 from qcore.runs import index
-from qcore.runs.cell import check_cell, run_cell
+from qcore.runs.cell import check_cell, run_cell, served
 from qcore.runs.custodian import Consent, Custodian
 from qcore.runs.dataset import Datasets
 from qcore.runs.folder import RunFolder, read_summary
+from qcore.runs.planning import device_jobs, plan_cell
 from qcore.runs.results import RunResult, write_results
 from qcore.spec.job import Job
 from qcore.spec.study import Cell, Study, load_study
@@ -28,54 +35,106 @@ def run(
     overrides: Iterable[str] = (),
     confirm_data: bool = False,
     reuse_release: bool = False,
+    detach: bool = False,
+    resend: bool = False,
+    max_seconds: float | None = None,
     progress: Progress = SILENT,
 ) -> RunResult:
     """Run a job file or dict into the folder `out`. Running it there again resumes it.
 
     Everything that can refuse the job does so before any budget is spent. A cell that fails does
     not stop the others, and is reported by a `QcoreError` once they have finished.
+
+    On hardware, `detach` returns once the jobs are sent, `resend` sends uncertain ones again, and
+    `max_seconds` replaces the cap.
     """
+    if max_seconds is not None and not 0 < max_seconds < math.inf:
+        raise InputError(f"The cap must be a positive number of seconds, not {max_seconds}.")
     study = load_study(job, overrides)
     folder = RunFolder(Path(out), study) if out is not None else _default_folder(study)
     folder.require_free()
     datasets = Datasets(progress)
     custodian = Custodian(datasets, Consent(confirm_data, reuse_release), progress)
-    with folder.claimed():
-        summaries = [read_summary(folder.scored_place(cell)) for cell in study.cells]
-        waiting = [cell for cell in study.cells if not summaries[cell.index]]
-        data_jobs = [cell.job for cell in waiting if isinstance(cell.job, Job)]
-        custodian.admit(data_jobs)
-        for cell, summary in zip(study.cells, summaries, strict=True):
-            with located(study.origin + (f", cell {cell.index}" if study.sweep else "")):
-                fingerprint = check_cell(cell, datasets)
-                if summary and summary["fingerprint"] != fingerprint:
-                    raise InputError(
-                        f"the input has changed since {folder.path} was made from it. "
-                        "Choose another output folder with --out."
-                    )
-        index.remember(folder.path)
-        custodian.charge(data_jobs)
+    queue = Queue(folder.journal, (cell.job.backend for cell in study.cells), progress)
+    failures: list[tuple[Cell, Exception]] = []
 
-        folder.begin()
-        failures: list[tuple[Cell, Exception]] = []
+    def attempt(cells: list[Cell]) -> Iterator[Cell]:
+        """Run the cells, and yield those that have to wait for a device."""
+        for cell in progress.track(cells, "Cells"):
+            folder.error_log(cell).unlink(missing_ok=True)
+            try:
+                run_cell(served(cell, queue), folder, datasets, custodian, progress)
+            except Pending:
+                yield cell
+            except Exception as error:
+                failures.append((cell, error))
+                write_whole(folder.error_log(cell), traceback.format_exc().encode())
+
+    with folder.claimed():
+        data_jobs = [cell.job for cell in study.cells if isinstance(cell.job, Job)]
+        folder.require_ledger(custodian.receipts(data_jobs))
+        waiting = _checked(folder, queue, datasets, custodian)
+        paid = [cell for cell in waiting if is_paid(cell.job.backend)]
+        cap = _approved(paid, queue, datasets, max_seconds, progress) if paid else 0
+        index.remember(folder.path)
+        custodian.charge([cell.job for cell in waiting if isinstance(cell.job, Job)])
+
+        folder.begin(custodian.receipts(data_jobs))
         try:
-            for cell in progress.track(waiting, "Cells"):
-                try:
-                    run_cell(cell, folder, datasets, custodian, progress)
-                    folder.error_log(cell).unlink(missing_ok=True)
-                except Exception as error:
-                    failures.append((cell, error))
-                    write_whole(folder.error_log(cell), traceback.format_exc().encode())
+            with queue.spending(cap, resend=resend) if paid else nullcontext():
+                # All cells' circuits go out together, so that they run close in time.
+                pending = list(attempt(paid))
+                obstacle = queue.flush() if pending else None
+                list(attempt([cell for cell in waiting if not is_paid(cell.job.backend)]))
+                if detach and obstacle:
+                    raise QcoreError(obstacle)
+                queue.is_waiting = True
+                list(attempt([] if detach else pending))
         except KeyboardInterrupt as interrupt:
             write_results(folder, with_report=False)
-            interrupt.add_note(f"Finished cells are kept. {_how_to_resume(folder)}")
+            running = ", and jobs that were sent keep running" if paid else ""
+            interrupt.add_note(f"Finished cells are kept{running}. {how_to_resume(folder.path)}")
             raise
+        except QcoreError as error:
+            raise QcoreError(f"{error}\n{how_to_resume(folder.path)}") from error
         result = write_results(folder)
     if failures:
         is_bad_input = all(isinstance(error, InputError) for _, error in failures)
         kind = InputError if is_bad_input else QcoreError
         raise kind(_describe(failures, folder)) from failures[0][1]
     return result
+
+
+def _checked(
+    folder: RunFolder, queue: Queue, datasets: Datasets, custodian: Custodian
+) -> list[Cell]:
+    """The cells that are left to run."""
+    study = folder.study
+    summaries = [read_summary(folder.scored_place(cell)) for cell in study.cells]
+    waiting = [cell for cell in study.cells if not summaries[cell.index]]
+    custodian.admit([cell.job for cell in waiting if isinstance(cell.job, Job)])
+    for cell, summary in zip(study.cells, summaries, strict=True):
+        with located(study.place_of(cell)):
+            fingerprint = check_cell(served(cell, queue), datasets)
+            if summary and summary["fingerprint"] != fingerprint:
+                raise InputError(
+                    f"the input has changed since {folder.path} was made from it. "
+                    "Choose another output folder with --out."
+                )
+    return waiting
+
+
+def _approved(
+    cells: list[Cell], queue: Queue, datasets: Datasets, cap: float | None, progress: Progress
+) -> float:
+    """The cap. Once jobs have been sent, the queue holds the rest of them to it."""
+    cap = cap or queue.cap
+    if cap and queue.journal.attempts():
+        return cap
+    plans = [plan_cell(cell, queue, datasets) for cell in cells]
+    for warning in dict.fromkeys(own.warning for own in plans if own.warning):
+        progress.tell(warning)
+    return agree(cap, prices_of(device_jobs(plans, queue)), queue.connections, progress)
 
 
 def _default_folder(study: Study) -> RunFolder:
@@ -87,16 +146,15 @@ def _default_folder(study: Study) -> RunFolder:
 
 
 def _describe(failures: list[tuple[Cell, Exception]], folder: RunFolder) -> str:
+    firsts = {str(error): cell for cell, error in reversed(failures)}
     lines = [
-        f"Cell {cell.index} failed: {error} (see {folder.error_log(cell)})"
-        for cell, error in failures[:5]
+        f"Cell {cell.index} failed: {cause} (see {folder.error_log(cell)})"
+        for cause, cell in sorted(firsts.items(), key=lambda first: first[1].index)[:5]
     ]
-    total = len(folder.study.cells)
-    lines.append(f"{total - len(failures)} of {total} cells are done. {_how_to_resume(folder)}")
-    return "\n".join(lines)
+    states = [folder.state(cell) for cell in folder.study.cells]
+    done = f"{states.count('done')} of {len(states)} cells are done."
+    return "\n".join([*lines, f"{done} {how_to_resume(folder.path)}"])
 
 
-def _how_to_resume(folder: RunFolder) -> str:
-    return (
-        f"To run the rest, at no further privacy cost: qcore resume {shlex.quote(str(folder.path))}"
-    )
+def how_to_resume(folder: Path) -> str:
+    return f"To run the rest, at no further privacy cost: qcore resume {shlex.quote(str(folder))}"

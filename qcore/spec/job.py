@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
 
 from qcore.circuits.contracts import Ansatz, Encoder, Sharing
-from qcore.execution.contracts import Backend, Mitigation
+from qcore.errors import InputError
+from qcore.execution.contracts import Backend, Mitigation, require_sendable
+from qcore.execution.workloads import Rows, Shareable
 from qcore.learning.contracts import Clusterer, Kernel
 from qcore.learning.spsa import Spsa
 from qcore.parts import Settings, problem
@@ -82,6 +84,12 @@ class ExecutionSpec(Settings):
             raise problem("a chain takes each mitigation once")
         return chain
 
+    @model_validator(mode="after")
+    def _require_shots(self) -> Self:
+        if self.shots is None and not self.backend.exact:
+            raise problem(f"{self.backend.name} needs shots, as in `shots: 1000`", key="backend")
+        return self
+
 
 class QuantumSpec(ExecutionSpec):
     """A kernel: the part of a job that `QuantumKernel` takes too."""
@@ -107,6 +115,10 @@ class Job(QuantumSpec):
             )
         if self.uses_ledger and not self.data.name:
             raise problem("private data needs a `name`, under which its budget is kept", key="data")
+        try:
+            require_sendable(self.backend, self.rows)
+        except InputError as error:
+            raise problem(str(error).removesuffix("."), key="backend") from None
         if self.task == "cluster":
             self._check_cluster()
         if self.releases_labels and not self.data.label_column:
@@ -142,6 +154,10 @@ class Job(QuantumSpec):
     def publishable(self) -> bool:
         """Whether what is learned may be published, or sent to a remote backend."""
         return self.data.public or self.epsilon is not None
+
+    @property
+    def rows(self) -> type[Rows]:
+        return Shareable if self.publishable else Rows
 
     @property
     def needs_release(self) -> bool:

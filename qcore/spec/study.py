@@ -35,6 +35,9 @@ class Study:
     sweep: dict[str, list[Any]]
     cells: list[Cell]
 
+    def place_of(self, cell: Cell) -> str:
+        return self.origin + (f", cell {cell.index}" if self.sweep else "")
+
     def resolved(self) -> dict[str, Any]:
         """A job file for the same cells, with every default that they share written out."""
         dumps = (cell.job.model_dump(mode="json", exclude_none=True) for cell in self.cells)

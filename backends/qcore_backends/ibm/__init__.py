@@ -1,0 +1,70 @@
+"""IBM Quantum. The client is imported on use."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from pydantic import field_validator
+
+from qcore.execution.contracts import Batch, Outcomes, PairRoute
+from qcore.parts import problem
+from qcore.queued.contracts import Device, QueuedBackend, Service
+from qcore_backends.aer import AerBackend
+from qcore_backends.noise import Noise
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+    from qcore.execution.program import Program
+
+LEAST_BUSY = "least_busy"
+
+
+class IbmBackend(QueuedBackend):
+    """`account` and `instance` are names. A fake device is simulated here, at no cost."""
+
+    name = "ibm"
+
+    device: str = LEAST_BUSY
+    account: str | None = None
+    instance: str | None = None
+    twirling: bool = False
+    dynamical_decoupling: bool = False
+
+    @field_validator("instance")
+    @classmethod
+    def _by_name(cls, instance: str | None) -> str | None:
+        if instance and instance.strip().lower().startswith("crn:"):
+            raise problem("give the instance's name, not its CRN: a job file is published")
+        return instance
+
+    @property
+    def destination(self) -> str:
+        return json.dumps([self.name, self.device, self.account, self.instance])
+
+    def connect(self, pin: dict[str, Any] | None) -> Service:
+        from qcore_backends.ibm.service import IbmService
+
+        return IbmService(self, pin)
+
+    def simulated(self) -> Device | None:
+        if not self.device.lower().startswith("fake"):
+            return None
+        from qcore_backends.devices import fake_backend
+        from qcore_backends.ibm.device import describe
+
+        return describe(fake_backend(self.device), twirling=self.twirling)
+
+    def compile(self, circuit: QuantumCircuit) -> Program:
+        return self._simulator.compile(circuit)
+
+    def run(self, batch: Batch) -> Outcomes:
+        return self._simulator.run(batch)
+
+    def pair_route(self, program: Program) -> PairRoute | None:
+        return self._simulator.pair_route(program)
+
+    @property
+    def _simulator(self) -> AerBackend:
+        return AerBackend(noise=Noise(name=self.device))

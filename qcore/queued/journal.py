@@ -1,0 +1,234 @@
+"""Everything that was or will be sent, and what came back, in one SQLite file.
+
+A batch is cut into pieces, and pieces make up chunks. Each sending of a chunk is an attempt.
+"""
+
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from qcore.arrays import Floats
+from qcore.errors import QcoreError
+from qcore.execution.contracts import Outcomes
+from qcore.home import database
+from qcore.queued.packing import Packed
+
+CANCELLED = "cancelled"
+
+
+class CancelledError(QcoreError):
+    def __init__(self) -> None:
+        super().__init__("The run was cancelled.")
+
+
+class StoredBatch(NamedTuple):
+    """`circuit` is a digest."""
+
+    circuit: str
+    bindings: Floats
+    shots: int
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """`seconds` is its price. It is `done` once its results are stored."""
+
+    id: int
+    sender: str
+    shots: int
+    seconds: int
+    done: bool
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Times are Unix times. `allowed` is the device time at which the service is to stop it.
+
+    `doubted` says since when it has been unaccounted for, and `replaced` that the user gave it up.
+    """
+
+    tag: str
+    chunk: int
+    sent: float
+    allowed: int
+    session: str | None
+    doubted: float | None
+    job: str | None = None
+    state: Literal["open", "done", "failed"] = "open"
+    remark: str = "not confirmed"
+    ended: float | None = None
+    billed: float | None = None
+    replaced: bool = False
+
+
+@dataclass(frozen=True)
+class Session:
+    """`allowed` is zero for a batch, whose jobs are billed one by one."""
+
+    id: str
+    sender: str
+    allowed: int
+    closed: bool = False
+    billed: float | None = None
+
+
+def _table(name: str, record: type) -> str:
+    key, *rest = (field.name for field in fields(record))
+    return f"{name} ({key} PRIMARY KEY, {', '.join(rest)})"
+
+
+_TABLES = (
+    "facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "circuits (digest TEXT PRIMARY KEY, qpy BLOB NOT NULL)",
+    "batches (key TEXT PRIMARY KEY, call TEXT, circuit TEXT, rows, bindings BLOB, shots)",
+    "chunks (id INTEGER PRIMARY KEY, sender TEXT, shots, seconds, done DEFAULT 0)",
+    "pieces (chunk INTEGER, batch TEXT, start, stop, counts TEXT)",
+    _table("attempts", Attempt),
+    _table("sessions", Session),
+)
+
+
+class Journal:
+    """Reading does not create the file. With no path, it is empty and stays so."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+
+    def fact(self, name: str) -> Any:
+        rows = self._read("SELECT value FROM facts WHERE name = ?", name)
+        return json.loads(rows[0][0]) if rows else None
+
+    def note(self, name: str, value: Any) -> None:
+        self._write("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))
+
+    def circuit(self, digest: str) -> bytes:
+        return bytes(self._read("SELECT qpy FROM circuits WHERE digest = ?", digest)[0][0])
+
+    def batches(self, call: str) -> dict[str, StoredBatch]:
+        rows = self._read("SELECT * FROM batches WHERE call = ? ORDER BY rowid", call)
+        return {
+            key: StoredBatch(circuit, _matrix(values, count), shots)
+            for key, _, circuit, count, values, shots in rows
+        }
+
+    def add(
+        self,
+        facts: Mapping[str, Any],
+        circuits: Mapping[str, bytes],
+        calls: Mapping[str, Mapping[str, StoredBatch]],
+        chunks: Iterable[tuple[str, Packed]],
+    ) -> None:
+        """All together, so that a stored batch always has its chunks."""
+        with self._transaction() as db:
+            values = [(name, json.dumps(value)) for name, value in facts.items()]
+            db.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", values)
+            db.executemany("INSERT OR IGNORE INTO circuits VALUES (?, ?)", circuits.items())
+            db.executemany(
+                "INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?)",
+                (
+                    (key, call, circuit, len(bindings), bindings.astype("<f8").tobytes(), shots)
+                    for call, batches in calls.items()
+                    for key, (circuit, bindings, shots) in batches.items()
+                ),
+            )
+            for sender, chunk in chunks:
+                query = "INSERT INTO chunks (sender, shots, seconds) VALUES (?, ?, ?)"
+                number = db.execute(query, (sender, chunk.shots, chunk.price)).lastrowid
+                pieces = [(number, *piece) for piece in chunk.pieces]
+                db.executemany("INSERT INTO pieces VALUES (?, ?, ?, ?, NULL)", pieces)
+
+    def chunks(self) -> dict[int, Chunk]:
+        return {row[0]: Chunk(*row) for row in self._read("SELECT * FROM chunks ORDER BY id")}
+
+    def attempts(self) -> list[Attempt]:
+        return [Attempt(*row) for row in self._read("SELECT * FROM attempts ORDER BY rowid")]
+
+    def sessions(self) -> list[Session]:
+        return [Session(*row) for row in self._read("SELECT * FROM sessions")]
+
+    def contents(self, chunk: int) -> list[tuple[str, Floats]]:
+        """Each piece's circuit and bindings."""
+        rows = self._read(
+            "SELECT circuit, bindings, rows, start, stop FROM pieces JOIN batches ON batch = key "
+            "WHERE chunk = ? ORDER BY pieces.rowid",
+            chunk,
+        )
+        return [(row[0], _matrix(row[1], row[2])[row[3] : row[4]]) for row in rows]
+
+    def shares(self, call: str) -> dict[int, float]:
+        """The call's part of the rows of each chunk that it is in."""
+        return dict(
+            self._read(
+                "SELECT chunk, TOTAL((call = ?) * (stop - start)) / TOTAL(stop - start) AS share "
+                "FROM pieces JOIN batches ON batch = key GROUP BY chunk HAVING share > 0",
+                call,
+            )
+        )
+
+    def outcomes(self, batch: str) -> Outcomes:
+        pieces = self._read("SELECT start, stop, counts FROM pieces WHERE batch = ?", batch)
+        rows: list[Counter[int]] = [Counter() for _ in range(max(row[1] for row in pieces))]
+        for start, stop, counts in pieces:
+            for row, seen in zip(rows[start:stop], json.loads(counts), strict=True):
+                row.update(dict(seen))
+        return rows
+
+    def finish(self, chunk: Chunk, results: list[Outcomes]) -> bool:
+        """Store a chunk's results if they are whole, and say whether it now has any."""
+        with self._transaction() as db:
+            if db.execute("SELECT done FROM chunks WHERE id = ?", (chunk.id,)).fetchone()[0]:
+                return True
+            query = "SELECT rowid, stop - start FROM pieces WHERE chunk = ? ORDER BY rowid"
+            pieces = db.execute(query, (chunk.id,)).fetchall()
+            totals = [[sum(row.values()) for row in outcomes] for outcomes in results]
+            if totals != [[chunk.shots] * rows for _, rows in pieces]:
+                return False
+            for (piece, _), outcomes in zip(pieces, results, strict=True):
+                counts = json.dumps([list(row.items()) for row in outcomes])
+                db.execute("UPDATE pieces SET counts = ? WHERE rowid = ?", (counts, piece))
+            db.execute("UPDATE chunks SET done = 1 WHERE id = ?", (chunk.id,))
+        return True
+
+    def begin(self, record: Attempt | Session) -> None:
+        """No attempt starts once another process has cancelled the run."""
+        values = tuple(asdict(record).values())
+        with self._transaction() as db:
+            query = "SELECT 1 FROM facts WHERE name = ? AND value = 'true'"
+            if isinstance(record, Attempt) and db.execute(query, (CANCELLED,)).fetchone():
+                raise CancelledError
+            places = ", ".join("?" * len(values))
+            db.execute(f"INSERT INTO {_name(record)} VALUES ({places})", values)
+
+    def update(self, record: Attempt | Session | Chunk, **changes: Any) -> None:
+        """Only these columns, since `qcore cancel` may be writing others."""
+        (column, key), *_ = asdict(record).items()
+        settings = ", ".join(f"{name} = ?" for name in changes)
+        query = f"UPDATE {_name(record)} SET {settings} WHERE {column} = ?"
+        self._write(query, *changes.values(), key)
+
+    def _read(self, query: str, *values: Any) -> list[Any]:
+        return self._write(query, *values) if self.path and self.path.exists() else []
+
+    def _write(self, query: str, *values: Any) -> list[Any]:
+        with self._transaction() as db:
+            return db.execute(query, values).fetchall()
+
+    def _transaction(self) -> AbstractContextManager[sqlite3.Connection]:
+        if self.path is None:
+            raise TypeError("this journal is only for planning")
+        return database(self.path, _TABLES)
+
+
+def _name(record: object) -> str:
+    return f"{type(record).__name__.lower()}s"
+
+
+def _matrix(values: bytes, rows: int) -> Floats:
+    return np.frombuffer(values, "<f8").reshape(rows, len(values) // 8 // rows)

@@ -1,0 +1,185 @@
+"""What a job would cost, worked out on made-up rows. No private record is read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from qcore.errors import BudgetError, located
+from qcore.execution.dry_run import DryRun
+from qcore.execution.experiments import Experiment
+from qcore.execution.measuring import circuit_of, whole_shots
+from qcore.execution.program import Program
+from qcore.queued.approval import quotas, suggested_cap
+from qcore.queued.contracts import QueuedBackend
+from qcore.queued.packing import Load, Packed, pack, prices_of
+from qcore.queued.queue import Queue
+from qcore.runs import cluster_task, expectation_task
+from qcore.runs.assembly import check_kernel, executor_for
+from qcore.runs.cell import TASKS, served
+from qcore.runs.custodian import Consent, Custodian
+from qcore.runs.dataset import Datasets
+from qcore.runs.diagnostics import circuit_facts
+from qcore.spec.expectation import ExpectationJob
+from qcore.spec.job import Job
+from qcore.spec.study import Cell, load_study
+
+# With less left than this, mitigation mostly amplifies shot noise.
+_LEAST_SIGNAL, _GOOD_SIGNAL = 0.1, 0.3
+
+
+@dataclass(frozen=True)
+class CellPlan:
+    """`experiments` are run `rounds` times. `signal` is the chance of a shot with no error."""
+
+    cell: Cell
+    circuit: dict[str, float]
+    signal: float
+    experiments: tuple[Experiment, ...]
+    rounds: int = 1
+    note: str | None = None
+
+    @property
+    def row(self) -> dict[str, Any]:
+        shots = sum(e.circuits * (whole_shots(e) or 0) for e in self.experiments)
+        return {
+            "cell": self.cell.index,
+            **self.cell.swept,
+            **{name: self.circuit[name] for name in ("qubits", "depth", "two_qubit_gates")},
+            "signal": self.signal,
+            "circuits": self.rounds * sum(e.circuits for e in self.experiments),
+            "total_shots": self.rounds * shots,
+        }
+
+    @property
+    def warning(self) -> str | None:
+        if self.signal >= _LEAST_SIGNAL:
+            return None
+        gates = self.circuit["two_qubit_gates"]
+        enough = int(gates * np.log(_GOOD_SIGNAL) / np.log(max(self.signal, 1e-300)))
+        is_own = isinstance(self.cell.job, ExpectationJob)
+        change = "Shorten it" if is_own else "Lower `circuit.ansatz.layers` or `circuit.qubits`"
+        return (
+            f"Warning: the circuit is too deep to give much signal. With {gates} two-qubit gates, "
+            f"{self.signal:.1%} of shots are free of errors. {change}, to about {enough} such "
+            "gates, or choose a better device."
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`rows` has a dict for each cell, and `notes` the sentences that the command prints."""
+
+    rows: list[dict[str, Any]]
+    jobs: int
+    device_seconds: int
+    notes: list[str]
+
+
+def plan(job: str | PathLike[str] | Mapping[str, Any], *, overrides: Iterable[str] = ()) -> Plan:
+    """Price a job file or dict. Nothing is spent, sent or written."""
+    study, datasets = load_study(job, overrides), Datasets()
+    queue = Queue(None, (cell.job.backend for cell in study.cells))
+    plans = []
+    for cell in study.cells:
+        with located(study.place_of(cell)):
+            plans.append(plan_cell(cell, queue, datasets))
+    jobs = device_jobs(plans, queue)
+    prices = prices_of(jobs)
+    count, price = sum(map(len, jobs.values())), sum(prices.values())
+    notes = [text for own in plans for text in (own.note, own.warning) if text]
+    notes += _device_notes(count, prices, queue) if jobs else ["It runs here, on no device."]
+    notes += _privacy_notes([cell.job for cell in study.cells], datasets)
+    return Plan([own.row for own in plans], count, price, list(dict.fromkeys(notes)))
+
+
+def plan_cell(cell: Cell, queue: Queue, datasets: Datasets) -> CellPlan:
+    job = served(cell, queue).job
+    dry = DryRun(job.backend, shots=job.shots, mitigations=job.mitigation, repair=False, seed=0)
+    if isinstance(job, ExpectationJob):
+        workload = expectation_task.workload_of(job)
+        dry.expectations(workload)
+        program = dry.program(workload)
+        signal = _signal(program, 1, {q for e in dry.experiments for q in e.qubits})
+        return CellPlan(cell, circuit_facts(program, 1), signal, dry.experiments)
+
+    dataset, note, rounds = datasets[job.data], None, 1
+    if job.needs_release:
+        points = job.coreset.max_points
+        note = f"Figures are for {points} coreset points, the most that the release may have."
+    elif job.is_public:
+        points = dataset.records.count
+    else:
+        points, note = 2, "The private rows were not counted, so figures are for one pair."
+    width = TASKS[job.task].width(job, dataset.schema.width)
+    similarity = check_kernel(job, features=width, points=points)
+    if executor_for(job).is_exact:
+        # Each row's state is simulated once, and no pair gets a circuit.
+        points, rounds = 2, points
+    elif job.task == "cluster":
+        rounds = cluster_task.most_kernels(job)
+    rows = job.rows(np.random.default_rng(0).uniform(-1, 1, (points, width)))
+    replace(similarity, executor=dry).estimate(similarity.start, rows)
+    program = dry.program(similarity.template)
+    signal = _signal(program, 2, program.initial)
+    return CellPlan(cell, circuit_facts(program, 2), signal, dry.experiments, rounds, note)
+
+
+def device_jobs(plans: Iterable[CellPlan], queue: Queue) -> dict[str, list[Packed]]:
+    """For each sender. The cells' first rounds share jobs, and later ones wait for results."""
+    first: dict[str, list[Load]] = defaultdict(list)
+    later: dict[str, list[Packed]] = defaultdict(list)
+    for own in plans:
+        if isinstance(backend := own.cell.job.backend, QueuedBackend):
+            device = queue.connections.device(backend.sender)
+            loads = [
+                Load.of("", circuit_of(e), e.circuits, whole_shots(e) or 0, device)
+                for e in own.experiments
+            ]
+            first[backend.sender] += loads
+            later[backend.sender] += pack(loads, device) * (own.rounds - 1)
+    return {s: pack(loads, queue.connections.device(s)) + later[s] for s, loads in first.items()}
+
+
+def _signal(program: Program, passes: int, read: Iterable[int]) -> float:
+    misreads = [program.error_rates.get(("measure", (qubit,)), 0.0) for qubit in read]
+    return float(np.prod(1 - program.gate_errors) ** passes * np.prod(1 - np.array(misreads)))
+
+
+def _device_notes(jobs: int, prices: dict[str, int], queue: Queue) -> list[str]:
+    connections, price = queue.connections, sum(prices.values())
+    names = " and ".join(dict.fromkeys(connections.device(sender).name for sender in prices))
+    notes = [f"Jobs on {names}: {jobs}, for about {price:,} device seconds."]
+    live = {sender: own for sender, own in prices.items() if sender in connections.backends}
+    if len(live) < len(prices):
+        notes.append("A fake device is simulated here, so running on one spends nothing.")
+    for payer, owed, left in quotas(live, connections):
+        quota = "no stated quota" if left is None else f"{left:,.0f} s left"
+        notes.append(f"It would take {owed:,} s from {payer}, which has {quota}.")
+        if left is not None and owed > left:
+            notes.append("Warning: that is more than the quota. Use fewer shots or points.")
+    cap = connections.cap
+    advice = f"`backend.max_seconds: {suggested_cap(price)}` would leave a margin."
+    if cap is None:
+        return [*notes, f"There is no cap. {advice}"]
+    verdict = "The cap is" if price <= cap else "Warning: that is more than the cap of"
+    return [*notes, f"{verdict} {cap:g} s." + (f" {advice}" if cap < suggested_cap(price) else "")]
+
+
+def _privacy_notes(jobs: list[Job | ExpectationJob], datasets: Datasets) -> list[str]:
+    custodian, own = Custodian(datasets, Consent()), [job for job in jobs if isinstance(job, Job)]
+    notes = [
+        f"Privacy: {quote.new} new and {quote.reused} reused releases bring {quote.name!r} from "
+        f"epsilon {quote.before:g} to {quote.after:g}, at delta {quote.delta:g}."
+        for quote in custodian.quote(own)
+    ]
+    try:
+        custodian.admit(own)
+    except BudgetError as refusal:
+        notes.append(f"Warning: the ledger would refuse it. {refusal}")
+    if not all(job.publishable for job in jobs):
+        notes.append("Privacy: no noise is added, so there is no guarantee.")
+    return notes or ["Privacy: no budget is spent, since there is no private data."]
