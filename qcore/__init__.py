@@ -8,12 +8,21 @@ _EXPORTS = {
     "BudgetError": "qcore.errors",
     "InputError": "qcore.errors",
     "PrivateQuantumClustering": "qcore.estimators",
+    "PluginError": "qcore.errors",
     "QcoreError": "qcore.errors",
     "QuantumKernel": "qcore.quantum_kernel",
     "hookimpl": "qcore.hookspecs",
     "load_model": "qcore.runs.saved_model",
     "plan": "qcore.runs.planning",
+    "register": "qcore.registry",
     "run": "qcore.runs.runner",
+    **dict.fromkeys(("Ansatz", "Encoder", "Sharing"), "qcore.circuits.contracts"),
+    **dict.fromkeys(("Clusterer", "Grouping", "Kernel"), "qcore.learning.contracts"),
+    **dict.fromkeys(("Backend", "Batch", "Mitigation"), "qcore.execution.contracts"),
+    **dict.fromkeys(("DataFormat", "Generator"), "qcore.data.contracts"),
+    **dict.fromkeys(("Estimate", "Expectations", "Overlaps"), "qcore.execution.workloads"),
+    "QiskitBackend": "qcore.execution.qiskit_backend",
+    "table_of": "qcore.data.in_memory",
 }
 __all__ = list(_EXPORTS)
 

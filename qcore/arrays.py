@@ -7,3 +7,5 @@ Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+States = Floats | Complexes
+"""Amplitudes in Qiskit's order, a state in each row."""

@@ -17,6 +17,10 @@ class BudgetError(InputError):
     """The ledger refuses a job."""
 
 
+class PluginError(QcoreError):
+    """A part broke its contract."""
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Put `place` in front of any input error raised inside."""

@@ -3,7 +3,7 @@
 A plugin is a module named in the `qcore` entry-point group. Each hook returns part classes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pluggy
 
@@ -11,8 +11,11 @@ from qcore.circuits.contracts import Ansatz, Encoder, Sharing
 from qcore.data.contracts import DataFormat, Generator
 from qcore.execution.contracts import Backend, Mitigation
 from qcore.learning.contracts import Clusterer, Kernel
+from qcore.parts import Part
 
 PROJECT = "qcore"
+HOOK_VERSION = 1
+"""A plugin may state the version that it was written for, as `qcore_hook_version`."""
 hookimpl = pluggy.HookimplMarker(PROJECT)
 _hookspec = pluggy.HookspecMarker(PROJECT)
 
@@ -71,7 +74,7 @@ def qcore_generators() -> Sequence[type[Generator]]:
     return ()
 
 
-HOOKS = {
+HOOKS: dict[type[Part], Callable[[], Sequence[type[Part]]]] = {
     Encoder: qcore_encoders,
     Ansatz: qcore_ansatzes,
     Sharing: qcore_sharing_schemes,

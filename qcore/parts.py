@@ -1,11 +1,23 @@
 """The bases of every block of a job: strict settings, and named pluggable parts."""
 
-from typing import Any, ClassVar, get_args
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, get_args
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
 
-from qcore.errors import suggest
+from qcore.errors import PluginError, suggest
+
+PACKAGES: dict[type["Part"], str] = {}
+"""The installed package that supplies each part. The registry fills it in."""
+
+
+def _anchored(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "", path.expanduser()).resolve()
+
+
+JobPath = Annotated[Path, AfterValidator(_anchored)]
+"""A path that starts from the job file's folder."""
 
 
 def problem(message: str, *, key: str = "") -> PydanticCustomError:
@@ -23,6 +35,9 @@ class Settings(BaseModel):
         coerce_numbers_to_str=True,
         defer_build=True,
     )
+
+    short_forms: ClassVar[tuple[dict[str, Any], ...]] = ()
+    """JSON Schemas of what a job may write in place of the block."""
 
     @model_validator(mode="before")
     @classmethod
@@ -51,6 +66,15 @@ class Part(Settings):
     def describe(self) -> dict[str, Any]:
         """The part as a job file writes it."""
         return {"name": self.name, **self.model_dump(mode="json", exclude_none=True)}
+
+    @classmethod
+    def title(cls) -> str:
+        package = PACKAGES.get(cls, f"the module {cls.__module__}")
+        return f"The {cls.kind} {cls.name!r} of {package}"
+
+    def fault(self, what: str) -> PluginError:
+        """The error for a part that has done `what` against its contract."""
+        return PluginError(f"{self.title()} {what}.")
 
     def __hash__(self) -> int:
         # Parts key caches, and a plugin's options may include lists.

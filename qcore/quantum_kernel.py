@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
 from qcore.arrays import Floats
+from qcore.circuits.groups import placed
 from qcore.errors import InputError
 from qcore.execution.contracts import require_sendable
 from qcore.execution.workloads import Estimate, Rows, Shareable
@@ -69,6 +70,7 @@ class QuantumKernel:
         right = None if Y is None else _checked(Y, "Y")
         if right is not None and right.shape[1] != left.shape[1]:
             raise InputError(f"X has {left.shape[1]} features, and Y has {right.shape[1]}.")
+        left, right = self._placed(left), None if right is None else self._placed(right)
         # scikit-learn asks for a training kernel as kernel(X, X).
         other = None if right is None or np.array_equal(left, right) else self._rows(right)
         exact, spec = self._exact(left.shape[1]), self._spec
@@ -90,6 +92,7 @@ class QuantumKernel:
         rows = _checked(np.atleast_2d(x), "x")
         if len(rows) != 1:
             raise InputError(f"x must be one row, not {len(rows)}.")
+        rows = self._placed(rows)
         exact = self._exact(rows.shape[1])
         return exact.template.bound(rows[0], exact.start)
 
@@ -104,6 +107,15 @@ class QuantumKernel:
     def set_params(self, **params: Any) -> Self:
         self.__dict__ = QuantumKernel(**self._params | params).__dict__
         return self
+
+    def _placed(self, rows: Floats) -> Floats:
+        """Here `circuit.groups` lists columns by their numbers."""
+        circuit = self._spec.circuit
+        if not (places := circuit.places([str(index) for index in range(rows.shape[1])])):
+            return rows
+        if (arranged := placed(rows, places, circuit.qubits)) is None:
+            raise InputError(f"{rows.shape[1]} grouped features need as many qubits.")
+        return arranged
 
     def _exact(self, features: int) -> QuantumSimilarity:
         return exact_similarity(self._spec.circuit, features, self._spec.seed)

@@ -1,5 +1,8 @@
 """Finding the installed parts."""
 
+import inspect
+import traceback
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -10,16 +13,17 @@ import pluggy
 
 from qcore import hookspecs
 from qcore.errors import InputError, suggest
-from qcore.parts import Part
+from qcore.parts import PACKAGES, Part
 
 AnyPart = TypeVar("AnyPart", bound=Part)
+_OWN, _UNPACKAGED = "qcore-platform", "this session"
 
 
 @dataclass(frozen=True)
 class Registered:
     part: type[Part]
     package: str
-    version: str
+    version: str = ""
 
 
 class Registry:
@@ -32,40 +36,105 @@ class Registry:
             package, version = (plugin.dist.name, plugin.dist.version) if plugin.dist else ("", "")
             try:
                 self.parts += [Registered(part, package, version) for part in _parts_of(plugin)]
-            except Exception as error:
-                self.failures.append(f"Plugin {plugin.name} of {package} did not load: {error}")
+            except (Exception, SystemExit) as error:
+                cause = f"{type(error).__name__}: {str(error).rstrip('.')}"
+                self.failures.append(
+                    f"The plugin {plugin.name} of {package} did not load. {cause}."
+                )
+        self.parts = list(dict.fromkeys(self.parts))
+        PACKAGES.update({entry.part: entry.package for entry in self.parts})
 
     def of_kind(self, contract: type[AnyPart]) -> list[type[AnyPart]]:
         return [entry.part for entry in self.parts if issubclass(entry.part, contract)]
 
     def find(self, contract: type[AnyPart], name: str) -> type[AnyPart]:
-        found = [e for e in self.parts if issubclass(e.part, contract) and e.part.name == name]
+        found = self._called(contract.kind, name)
         if not found:
             advice = suggest(name, (part.name for part in self.of_kind(contract)))
             raise InputError(
                 " ".join([f"unknown {contract.kind} {name!r}.", advice, *self.failures])
             )
         if len(found) > 1:
-            packages = " and ".join(entry.package for entry in found)
-            raise InputError(f"{packages} each supply the {contract.kind} {name!r}. Remove one.")
+            # A plugin must not be able to break, or take over, jobs that use a built-in part.
+            if found[0].package != _OWN:
+                raise InputError(_clash(found))
+            warnings.warn(_clash(found), stacklevel=1)
         return cast(type[AnyPart], found[0].part)
+
+    @property
+    def clashes(self) -> list[str]:
+        rivals = (self._called(entry.part.kind, entry.part.name) for entry in self.parts)
+        return list(dict.fromkeys(_clash(found) for found in rivals if len(found) > 1))
+
+    def add(self, part: type[Part]) -> None:
+        try:
+            _check(part, Part)
+        except TypeError as error:
+            raise InputError(f"{error}.") from None
+        for rival in self._called(part.kind, part.name):
+            if rival.package != _UNPACKAGED:
+                raise InputError(f"{rival.part.title()} has that name. Choose another.")
+            self.parts.remove(rival)
+        self.parts.append(Registered(part, _UNPACKAGED))
+
+    def _called(self, kind: str, name: str) -> list[Registered]:
+        found = (e for e in self.parts if (e.part.kind, e.part.name) == (kind, name))
+        return sorted(found, key=lambda entry: entry.package != _OWN)
+
+
+def _clash(found: list[Registered]) -> str:
+    packages, part = " and ".join(entry.package for entry in found), found[0].part
+    mend = "The built-in one is used" if found[0].package == _OWN else "Uninstall or rename one"
+    return f"{packages} each supply the {part.kind} {part.name!r}. {mend}."
 
 
 def _parts_of(plugin: EntryPoint) -> list[type[Part]]:
+    module, current = plugin.load(), hookspecs.HOOK_VERSION
+    if (version := getattr(module, "qcore_hook_version", current)) != current:
+        raise ValueError(f"it is written for hook version {version}, and this qcore has {current}")
     manager = pluggy.PluginManager(hookspecs.PROJECT)
     manager.add_hookspecs(hookspecs)
-    manager.register(plugin.load())
+    manager.register(module)
     manager.check_pending()
     parts: list[type[Part]] = []
     for contract, hook in hookspecs.HOOKS.items():
         for supplied in getattr(manager.hook, hook.__name__)():
-            for part in supplied:
-                if not (issubclass(part, contract) and hasattr(part, "name")):
-                    raise TypeError(f"{part} is not a {contract.__name__} with a name")
-                parts.append(part)
+            if not isinstance(supplied, Iterable):
+                raise TypeError(f"{hook.__name__} must return a list of classes, not {supplied!r}")
+            parts += [_check(part, contract) for part in supplied]
+    if not parts:
+        raise ValueError("it supplies no parts. Mark its hooks with @qcore.hookimpl")
     return parts
+
+
+def _check(part: type[Part], contract: type[Part]) -> type[Part]:
+    if not (inspect.isclass(part) and issubclass(part, contract) and hasattr(part, "kind")):
+        raise TypeError(f"{part!r} is not a subclass of qcore's {contract.__name__}")
+    if not isinstance(getattr(part, "name", None), str) or "name" in part.model_fields:
+        raise TypeError(f'{part.__name__} needs a name, written as name = "...", with no type')
+    if inspect.isabstract(part):
+        raise TypeError(f"{part.__name__} lacks {', '.join(sorted(part.__abstractmethods__))}")
+    return part
 
 
 @cache
 def installed() -> Registry:
     return Registry(entry_points(group=hookspecs.PROJECT))
+
+
+def register(part: type[AnyPart]) -> type[AnyPart]:
+    """Make a part known to this process without packaging it. Doing so again replaces it."""
+    installed().add(part)
+    return part
+
+
+def blame(error: BaseException) -> str | None:
+    """A sentence that names the plugin, if an unexpected error came out of one."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        owner, module = frame.f_locals.get("self"), frame.f_globals.get("__name__", "")
+        if not isinstance(owner, Part) or module.startswith("pydantic"):
+            continue
+        if PACKAGES.get(type(owner)) != _OWN and not type(owner).__module__.startswith("qcore."):
+            place = f"{frame.f_code.co_filename}, line {line}"
+            return f"{owner.title()} raised {type(error).__name__} at {place}: {error}"
+    return None

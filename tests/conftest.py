@@ -1,5 +1,6 @@
 import os
 import runpy
+import signal
 import sys
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from qcore.cli import main
 
 GUARD = Path(__file__).parent / "loopback_only"
 runpy.run_path(GUARD / "sitecustomize.py")
+# A shell starts background jobs with Ctrl-C ignored, and our child processes would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +49,6 @@ def cloud(monkeypatch, tmp_path):
     accounts = str(tmp_path / ".qiskit/qiskit-ibm.json")
     monkeypatch.setattr(management, "_DEFAULT_ACCOUNT_CONFIG_JSON_FILE", accounts)
     monkeypatch.setenv("HOME", str(tmp_path))
-    calls._spent.clear()
     calls._pins.clear()
     with serving(cloud := Cloud()) as environment:
         for name, value in environment.items():

@@ -82,3 +82,8 @@ def device_job(shots=(2000, 3000), **options):
         "backend": ibm(**options),
         "sweep": {"shots": list(shots)},
     }
+
+
+MAP = """OPENQASM 3.0; include "stdgates.inc"; input float zeta; input float alpha; input float mid;
+qubit[3] q; bit[3] c; ry(zeta) q[0]; h q[1]; rz(2 * alpha * zeta) q[1]; cx q[1], q[2];
+rx(alpha + 0.3) q[1]; crx(mid) q[0], q[2]; c = measure q;"""

@@ -7,12 +7,13 @@ from qiskit.circuit.library import PermutationGate
 from qiskit.quantum_info import Operator, Statevector
 
 from qcore import QuantumKernel
-from qcore.circuits.template import build_template
-from qcore_plugins.amplitude_tree import tree_angles, tree_circuit
+from qcore.circuits.amplitude_tree import tree_angles, tree_circuit
+from qcore.circuits.building import build_template
+from qcore.circuits.contracts import orbit
 from qcore_plugins.ansatzes import EqcAnsatz
 from qcore_plugins.encoders import AngleEncoder, HybridEncoder
 from qcore_plugins.grid import Grid
-from qcore_plugins.sharing import NoSharing, P4mSharing, orbit
+from qcore_plugins.sharing import NoSharing, P4mSharing
 
 ENCODERS = ["angle", "amplitude", "hybrid"]
 
@@ -22,7 +23,7 @@ def template(encoder=None, sharing=None, qubits=8, features=8, **ansatz):
         encoder=encoder or HybridEncoder(),
         ansatz=EqcAnsatz(**ansatz),
         sharing=sharing or P4mSharing(),
-        qubits=qubits,
+        sites=(None,) * qubits,
         features=features,
     )
 
@@ -37,7 +38,9 @@ def test_the_tree_prepares_signed_amplitudes(count):
     amplitudes = np.random.default_rng(count).normal(size=(1, count))
     depth = (count - 1).bit_length()
     state = Statevector(
-        tree_circuit(depth, depth).assign_parameters(tree_angles(amplitudes, depth)[0])
+        tree_circuit(depth, depth).assign_parameters(
+            tree_angles(np.pad(amplitudes, [(0, 0), (0, 2**depth - count)]))[0]
+        )
     )
     assert np.allclose(state.data[:count], amplitudes[0] / np.linalg.norm(amplitudes))
 
@@ -67,7 +70,7 @@ def test_gates_that_cancel_are_dropped_without_changing_the_kernel():
     full = template()
     rows, weights = rng.uniform(-1, 1, (5, 8)), rng.uniform(-np.pi, np.pi, 24)
     trimmed = full.for_overlaps
-    assert (full.circuit.count_ops()["crz"], trimmed.circuit.count_ops()["crz"]) == (48, 32)
+    assert (full.circuit.count_ops()["cp"], trimmed.circuit.count_ops()["cp"]) == (48, 32)
     assert np.allclose(*(gram(t.bound(row, weights) for row in rows) for t in (full, trimmed)))
 
 
@@ -88,7 +91,7 @@ def test_every_encoder_gives_a_trainable_kernel(encoder):
 
 
 def test_erratum_4_the_published_scale_confuses_minus_one_zero_and_one():
-    published = {"encoder": {"name": "angle", "scale": 2 * np.pi}, "ansatz": {"reupload": False}}
+    published = {"encoder": {"name": "angle", "published": True}, "ansatz": {"reupload": False}}
     assert np.allclose(QuantumKernel(published)([[-1.0], [0.0], [1.0]]), 1)
 
 

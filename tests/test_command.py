@@ -1,12 +1,8 @@
 import subprocess
 import sys
-from importlib.metadata import EntryPoint, entry_points
 
 import pytest
 
-from qcore import InputError
-from qcore.circuits.contracts import Encoder
-from qcore.registry import Registry
 from samples import JOBS, visits, visits_job, write_job, write_table
 
 HEAVY = ["qiskit", "scipy", "sklearn", "numba", "pyarrow", "pandas", "dp_accounting", "mitiq"]
@@ -36,11 +32,3 @@ def test_budget_shows_names_as_they_are(command):
     assert "[bold]o'neil" in command("budget")[1]
     assert "coreset" in command("budget", "[bold]o'neil")[1]
     assert command("budget", "nobody")[0] == 2
-
-
-def test_a_broken_plugin_is_named_and_the_others_still_work():
-    broken = EntryPoint("broken", "no_such_module", "qcore")
-    registry = Registry([broken, *entry_points(group="qcore")])
-    assert registry.find(Encoder, "angle").name == "angle"
-    with pytest.raises(InputError, match="no_such_module"):
-        registry.find(Encoder, "theirs")

@@ -8,6 +8,7 @@ from qiskit.quantum_info import Statevector
 from qcore import InputError
 from qcore.execution.contracts import Batch
 from qcore.execution.program import measured
+from qcore.simulation.readings import overlaps
 from qcore.simulation.statevector import Engine
 from qcore_backends.statevector import StatevectorBackend
 
@@ -64,8 +65,8 @@ def test_overlaps_across_stripes_equal_the_plain_product():
     bindings = rng.normal(size=(600, circuit.num_parameters))
     states = engine.states(bindings)
     expected = np.abs(states.conj() @ states.T) ** 2
-    assert np.allclose(engine.overlaps(bindings), expected, atol=1e-13)
-    assert np.allclose(engine.overlaps(bindings, bindings[:7]), expected[:, :7], atol=1e-13)
+    assert np.allclose(overlaps(engine.states, bindings), expected, atol=1e-13)
+    assert np.allclose(overlaps(engine.states, bindings, bindings[:7]), expected[:, :7], atol=1e-13)
 
 
 def test_an_angle_that_is_not_linear_is_refused():
@@ -81,4 +82,4 @@ def test_outcome_bits_follow_the_classical_register():
     circuit.ry(Parameter("a"), 0)
     batch = Batch(measured(circuit, [2, 0]), np.array([[np.pi / 3]]), shots=None, seed=0)
     (outcomes,) = StatevectorBackend().run(batch)
-    assert outcomes == pytest.approx({0b01: 0.75, 0b11: 0.25})
+    assert outcomes == pytest.approx([0, 0.75, 0, 0.25])

@@ -4,9 +4,10 @@ from qcore.execution.contracts import Backend
 from qcore.hookspecs import hookimpl
 from qcore_backends.aer import AerBackend
 from qcore_backends.ibm import IbmBackend
+from qcore_backends.pennylane_devices import PennyLaneBackend
 from qcore_backends.statevector import StatevectorBackend
 
 
 @hookimpl
 def qcore_backends() -> list[type[Backend]]:
-    return [StatevectorBackend, AerBackend, IbmBackend]
+    return [StatevectorBackend, AerBackend, PennyLaneBackend, IbmBackend]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class AerBackend(Backend):
-    """A simulated device with Aer's noise. Without `fast_route`, Aer runs every pair's circuit."""
+    """A simulated device with Aer's noise. Without `fast_route`, Aer runs every circuit."""
 
     name = "aer"
     local = True
@@ -26,14 +26,23 @@ class AerBackend(Backend):
     noise: Noise = Field(default=NOISELESS, validate_default=True)
     fast_route: bool = True
 
+    @property
+    def noiseless(self) -> bool:  # type: ignore[override]
+        return self.noise.name == NOISELESS
+
     def compile(self, circuit: QuantumCircuit) -> Program:
         from qcore.execution.compiler import compile_for
 
         return compile_for(circuit, self._device.target(circuit.num_qubits))
 
     def run(self, batch: Batch) -> Outcomes:
-        from qcore_backends.aer_runs import run_in_aer
+        from qcore.execution.program import active_qubits
+        from qcore.simulation.noisy import MOST_QUBITS
+        from qcore_backends.aer_runs import run_in_aer, run_in_engine
 
+        is_fast = self.fast_route and len(batch.bindings) > 1 and not self.noiseless
+        if is_fast and len(active_qubits(batch.circuit)) <= MOST_QUBITS:
+            return run_in_engine(self._device, batch)
         return list(run_in_aer(self._device, batch))
 
     def pair_route(self, program: Program) -> PairRoute | None:
@@ -42,7 +51,7 @@ class AerBackend(Backend):
 
         if not self.fast_route:
             return None
-        if self.noise.name == NOISELESS:
+        if self.noiseless:
             return EngineBackend().pair_route(program)
         return noisy_route(self._device, program) if len(program.active) <= MOST_QUBITS else None
 

@@ -1,4 +1,4 @@
-"""The two ways of simulating a device: circuit by circuit in Aer, and the fast route for pairs."""
+"""The two ways of simulating a device: circuit by circuit in Aer, and in the noisy engine."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -10,7 +10,8 @@ from qiskit_aer.noise import NoiseModel, ReadoutError
 
 from qcore.arrays import Floats
 from qcore.errors import InputError, QcoreError
-from qcore.execution.contracts import Batch
+from qcore.execution.contracts import Batch, Outcomes
+from qcore.execution.engine_backend import drawn
 from qcore.execution.program import Program, active_qubits, measured, measured_qubits, on_qubits
 from qcore.memory import require_memory
 from qcore.simulation.gates import positions
@@ -66,6 +67,15 @@ def run_in_aer(device: Device, batch: Batch) -> Iterator[dict[int, float]]:
                 yield {int(outcome, 16): count for outcome, count in data["counts"].items()}
             else:
                 yield dict(enumerate(_misread(data["probabilities"], device, read).tolist()))
+
+
+def run_in_engine(device: Device, batch: Batch) -> Outcomes:
+    active, read = active_qubits(batch.circuit), measured_qubits(batch.circuit)
+    gates = batch.circuit.remove_final_measurements(inplace=False)
+    chances = NoisyEngine(gates, None, active, device.transfer_matrix).probabilities(
+        batch.bindings, read
+    )
+    return drawn(iter([_misread(chances, device, read).reshape(chances.shape)]), batch)
 
 
 def _require_time(shots: int, circuit: QuantumCircuit) -> None:

@@ -17,6 +17,8 @@ class Noise(Settings):
     that generation of device. Times are in seconds.
     """
 
+    short_forms = ({"type": ["string", "null"]},)
+
     name: str = UNIFORM
     two_qubit_error: float = Field(default=1.5e-2, ge=0, le=0.5)
     one_qubit_error: float = Field(default=5e-4, ge=0, le=0.5)

@@ -5,38 +5,55 @@ from qcore.data.contracts import DataFormat, Generator
 from qcore.execution.contracts import Mitigation
 from qcore.hookspecs import hookimpl
 from qcore.learning.contracts import Clusterer, Kernel
-from qcore_plugins.ansatzes import EqcAnsatz
+from qcore_plugins.ansatzes import CnotAnsatz, EqcAnsatz, RealAmplitudesAnsatz
 from qcore_plugins.clinical_cohort import ClinicalCohort
 from qcore_plugins.clusterers import KernelKMeans, SpectralClusterer
 from qcore_plugins.csv_format import CsvFormat
-from qcore_plugins.encoders import AmplitudeEncoder, AngleEncoder, HybridEncoder
-from qcore_plugins.kernels import ComputeUncomputeKernel
+from qcore_plugins.encoders import AmplitudeEncoder, AngleEncoder, HybridEncoder, ZzEncoder
+from qcore_plugins.file_encoder import FileEncoder
+from qcore_plugins.kernels import ComputeUncomputeKernel, ProjectedKernel, SwapTestKernel
 from qcore_plugins.mitigation.cdr import CdrMitigation
 from qcore_plugins.mitigation.readout import ReadoutMitigation
 from qcore_plugins.mitigation.self_overlap import SelfOverlapMitigation
 from qcore_plugins.mitigation.zne import ZneMitigation
 from qcore_plugins.nsl_kdd import NslKddFormat
-from qcore_plugins.sharing import NoSharing, P4mSharing
+from qcore_plugins.sharing import (
+    NoSharing,
+    OrbitSharing,
+    P4mSharing,
+    PermutationSharing,
+    RandomSharing,
+    ReflectionSharing,
+    RotationSharing,
+)
 
 
 @hookimpl
 def qcore_encoders() -> list[type[Encoder]]:
-    return [AngleEncoder, AmplitudeEncoder, HybridEncoder]
+    return [AngleEncoder, AmplitudeEncoder, HybridEncoder, ZzEncoder, FileEncoder]
 
 
 @hookimpl
 def qcore_ansatzes() -> list[type[Ansatz]]:
-    return [EqcAnsatz]
+    return [EqcAnsatz, CnotAnsatz, RealAmplitudesAnsatz]
 
 
 @hookimpl
 def qcore_sharing_schemes() -> list[type[Sharing]]:
-    return [P4mSharing, NoSharing]
+    return [
+        P4mSharing,
+        RotationSharing,
+        ReflectionSharing,
+        PermutationSharing,
+        OrbitSharing,
+        RandomSharing,
+        NoSharing,
+    ]
 
 
 @hookimpl
 def qcore_kernels() -> list[type[Kernel]]:
-    return [ComputeUncomputeKernel]
+    return [ComputeUncomputeKernel, SwapTestKernel, ProjectedKernel]
 
 
 @hookimpl

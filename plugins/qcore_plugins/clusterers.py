@@ -51,11 +51,10 @@ class KernelKMeans(Clusterer):
     restarts: int = Field(default=20, ge=1, le=1000)
 
     def group(self, kernel: Floats, weights: Floats, k: int, rng: np.random.Generator) -> Grouping:
-        from qcore.learning.partition import memberships, partition
+        from qcore.learning.partition import partition
 
         labels = partition(kernel, weights, k, restarts=self.restarts, rng=rng)
-        means = memberships(labels, weights)
-        return Grouping(labels, 2 * means, -(means * (kernel @ means)).sum(axis=0))
+        return Grouping.by_nearest_mean(labels, kernel, weights)
 
 
 def _unit_rows(rows: Floats) -> Floats:

@@ -1,16 +1,16 @@
-"""Angle, amplitude and hybrid encoding."""
+"""Angle, amplitude, hybrid and ZZ encoding."""
 
 from __future__ import annotations
 
 from math import pi
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from qcore.arrays import Floats
+from qcore.circuits.amplitude_tree import tree_angles, tree_circuit
 from qcore.circuits.contracts import Encoder, Upload
-from qcore_plugins.amplitude_tree import tree_angles, tree_circuit
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -22,6 +22,7 @@ _ANGLE_SCALE = pi / 4
 _CONSTANT = 2 / _ANGLE_SCALE
 # The tree's transform has 4^(depth - 1) entries.
 _DEEPEST_TREE = 11
+_PUBLISHED = {"scale": 2 * pi, "constant": 0.0}
 
 
 def _rotations(gate: str, qubits: int, targets: range) -> QuantumCircuit:
@@ -34,8 +35,23 @@ def _rotations(gate: str, qubits: int, targets: range) -> QuantumCircuit:
     return circuit
 
 
-class AngleEncoder(Encoder):
-    """One feature a qubit, as RY(scale x) in all. The clustering paper's scale is 2 pi."""
+class _FromThePapers(Encoder):
+    """`published` changes the other options' defaults to the papers' values."""
+
+    published: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_published(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("published") is True:
+            return {
+                key: value for key, value in _PUBLISHED.items() if key in cls.model_fields
+            } | given
+        return given
+
+
+class AngleEncoder(_FromThePapers):
+    """One feature a qubit, as RY(scale x) in all."""
 
     name = "angle"
     scale: PositiveFloat = _ANGLE_SCALE
@@ -47,42 +63,60 @@ class AngleEncoder(Encoder):
         return rows * self.scale
 
 
-class AmplitudeEncoder(Encoder):
-    """A constant and the features as amplitudes, so that length and sign survive."""
+class AmplitudeEncoder(_FromThePapers):
+    """A constant and the features as amplitudes, so that length and sign survive.
+
+    With a constant of zero, the features stand alone, and a row of zeros is the state |0>.
+    """
 
     name = "amplitude"
-    constant: PositiveFloat = _CONSTANT
+    constant: NonNegativeFloat = _CONSTANT
 
     def capacity(self, qubits: int) -> int:
-        return (1 << min(qubits, _DEEPEST_TREE)) - 1
+        return (1 << min(qubits, _DEEPEST_TREE)) - bool(self.constant)
 
     def circuit(self, qubits: int, features: int) -> QuantumCircuit:
-        return tree_circuit(qubits, features.bit_length())
+        return tree_circuit(qubits, self._depth(features))
 
     def angles(self, rows: Floats, qubits: int) -> Floats:
-        amplitudes = np.concatenate([np.full((len(rows), 1), self.constant), rows], axis=1)
-        return tree_angles(amplitudes, rows.shape[1].bit_length())
+        return tree_angles(self._amplitudes(rows, self._depth(rows.shape[1])))
+
+    def states(self, rows: Floats, qubits: int) -> Floats:
+        states = self._amplitudes(rows, qubits)
+        lengths = np.sqrt(np.einsum("ij,ij->i", states, states))
+        states[lengths == 0, 0] = lengths[lengths == 0] = 1.0
+        states /= lengths[:, None]
+        return states
 
     def uploads(self, qubits: int, features: int, count: int) -> list[Upload]:
         """The tree once, then the leading features as phases, since trees do not add up.
 
         The phases sum to less than pi / 2, so they never hide an amplitude's sign.
         """
-        depth = features.bit_length()
+        depth = min(self._depth(features), features)
         tree = Upload(self.circuit(qubits, features), lambda rows: self.angles(rows, qubits))
         phases = Upload(
             _rotations("rz", qubits, range(depth)),
-            lambda rows: rows[:, :depth] * (pi / 2 / depth / count),
+            lambda rows: rows[:, :depth] * (pi / 2 / max(depth, 1) / count),
         )
         return [tree] + [phases] * (count - 1)
 
+    def _depth(self, features: int) -> int:
+        return max(features - (not self.constant), 0).bit_length()
 
-class HybridEncoder(Encoder):
+    def _amplitudes(self, rows: Floats, depth: int) -> Floats:
+        amplitudes, first = np.zeros((len(rows), 2**depth)), int(self.constant > 0)
+        amplitudes[:, 0] = self.constant
+        amplitudes[:, first : first + rows.shape[1]] = rows
+        return amplitudes
+
+
+class HybridEncoder(_FromThePapers):
     """Leading features as angles on the upper half of the qubits, the rest as amplitudes."""
 
     name = "hybrid"
     scale: PositiveFloat = _ANGLE_SCALE
-    constant: PositiveFloat = _CONSTANT
+    constant: NonNegativeFloat = _CONSTANT
 
     def capacity(self, qubits: int) -> int:
         return _angle_qubits(qubits) + self._amplitudes.capacity(qubits // 2)
@@ -113,6 +147,25 @@ class HybridEncoder(Encoder):
 
     def _turns(self, qubits: int, features: int) -> QuantumCircuit:
         return _rotations("ry", qubits, range(qubits // 2, qubits)[:features])
+
+
+class ZzEncoder(Encoder):
+    """Qiskit's `zz_feature_map` of `scale` times the features."""
+
+    name = "zz"
+    reps: int = Field(default=2, ge=1, le=16)
+    entanglement: Literal["full", "linear", "reverse_linear", "circular", "pairwise"] = "linear"
+    scale: PositiveFloat = 1.0
+
+    def circuit(self, qubits: int, features: int) -> QuantumCircuit:
+        from qiskit.circuit.library import pauli_feature_map
+
+        return pauli_feature_map(
+            features, self.reps, self.entanglement, paulis=["z", "zz"][:features]
+        )
+
+    def angles(self, rows: Floats, qubits: int) -> Floats:
+        return rows * self.scale
 
 
 def _angle_qubits(qubits: int) -> int:

@@ -13,8 +13,8 @@ class Grid:
         rows = 1 if qubits % 2 else 2
         return cls(rows, qubits // rows)
 
-    def edges(self) -> list[tuple[int, int]]:
-        """Ring edges and rungs as (control, target), with controls on one checkerboard colour.
+    def edges(self, *, rings: bool = True) -> list[tuple[int, int]]:
+        """Row edges and rungs as (control, target), with controls on one checkerboard colour.
 
         They come in rounds whose edges share no qubit, so that a device runs each round at once.
         """
@@ -24,13 +24,18 @@ class Grid:
             for colour in (0, 1)
             for down, across in steps
             for row, column in self._sites()
-            if (row + column) % 2 == colour
+            if (row + column) % 2 == colour and (rings or 0 <= column + across < self.columns)
         ]
         distinct: dict[frozenset[int], tuple[int, int]] = {}
         for control, target in by_colour:
             if control != target:
                 distinct.setdefault(frozenset((control, target)), (control, target))
         return list(distinct.values())
+
+    def snake(self) -> list[int]:
+        """Down one column and up the next, so that any stretch of it is a compact patch."""
+        columns = range(self.columns)
+        return [self._qubit(row + column, column) for column in columns for row in range(self.rows)]
 
     def rotation(self) -> list[int]:
         """Where each qubit goes under (row, column) -> (row + 1, column + 1)."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from qcore.arrays import Floats
+from qcore.arrays import Floats, States
 from qcore.parts import Part
 
 if TYPE_CHECKING:
@@ -34,7 +34,8 @@ class Encoder(Part):
         return qubits
 
     @abstractmethod
-    def circuit(self, qubits: int, features: int) -> QuantumCircuit: ...
+    def circuit(self, qubits: int, features: int) -> QuantumCircuit:
+        """Any gates will do, with any expressions of the parameters as their angles."""
 
     def angles(self, rows: Floats, qubits: int) -> Floats:
         """The values of the circuit's parameters, in Qiskit's order, for each row."""
@@ -45,33 +46,64 @@ class Encoder(Part):
         circuit = self.circuit(qubits, features)
         return [Upload(circuit, lambda rows: self.angles(rows, qubits) / count)] * count
 
+    def states(self, rows: Floats, qubits: int) -> States | None:
+        """The circuit's state for each row, if that is quicker to write down than to simulate."""
+        return None
+
 
 class Ansatz(Part):
     """The trainable layers."""
 
     kind = "ansatz"
 
-    layers: int = Field(default=4, ge=1, le=64)
+    layers: int = Field(default=4, ge=1, le=1000)
     reupload: bool = True
 
     @abstractmethod
-    def layer(self, qubits: int) -> QuantumCircuit:
-        """One layer, with a parameter for each weight before any sharing."""
+    def layer(self, qubits: int, depth: int) -> QuantumCircuit:
+        """The layer at `depth`, from zero, with a parameter for each weight before any sharing."""
+
+    def path(self, qubits: int) -> list[int]:
+        """Every qubit, each coupled to the next. A group of features gets a stretch of this."""
+        return list(range(qubits))
 
 
 @dataclass(frozen=True)
 class Slot:
-    """The gate that a weight drives."""
+    """The gate that a weight drives. `rank` tells apart weights that agree in the other two."""
 
     gate: str
     qubits: tuple[int, ...]
+    rank: int = 0
+
+
+Sites = tuple[str | None, ...]
+"""For each qubit, the name of the group of features that it holds, if any."""
 
 
 class Sharing(Part):
-    """Ties the weights within a layer together."""
+    """Ties the weights within a layer together. A symmetric scheme needs only `generators`."""
 
     kind = "sharing"
 
-    @abstractmethod
-    def groups(self, slots: list[Slot], qubits: int) -> list[Hashable]:
+    def generators(self, sites: Sites) -> list[list[int]]:
+        """Permutations that generate the scheme's group. Each lists where every qubit goes."""
+        return []
+
+    def tags(self, slots: list[Slot], sites: Sites) -> list[Hashable]:
         """A tag for each slot. Slots with equal tags share one weight."""
+        generators = self.generators(sites)
+        if any(sorted(moves) != list(range(len(sites))) for moves in generators):
+            raise self.fault(f"gave a generator that is not a permutation of {len(sites)} qubits")
+        return [(slot.gate, slot.rank, orbit(slot.qubits, generators)) for slot in slots]
+
+
+def orbit(qubits: Sequence[int], generators: Sequence[Sequence[int]]) -> frozenset[frozenset[int]]:
+    """Every set of qubits that the permutations `generators` can carry `qubits` to."""
+    reached: set[frozenset[int]] = set()
+    frontier = {frozenset(qubits)}
+    while frontier:
+        reached |= frontier
+        moved = {frozenset(move[q] for q in site) for site in frontier for move in generators}
+        frontier = moved - reached
+    return frozenset(reached)

@@ -1,15 +1,14 @@
 """A parameterised circuit, built once, and the map from rows and weights to its angles."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector, Qubit
+from qiskit.circuit import Qubit
 
 from qcore.arrays import Floats, Ints
-from qcore.circuits.contracts import Ansatz, Encoder, Sharing, Slot, Upload
-from qcore.errors import InputError
+from qcore.circuits.contracts import Upload
 
 _DIAGONAL = frozenset({"rz", "p", "z", "s", "sdg", "t", "tdg", "cz", "crz", "cp", "rzz"})
 
@@ -37,7 +36,9 @@ class Template:
 
     def bindings(self, rows: Floats, weights: Floats) -> Floats:
         """The values of `circuit.parameters` for each row."""
-        columns = [upload.angles(rows) for upload in self.uploads]
+        each = {id(upload): upload for upload in self.uploads}
+        angles = {key: upload.angles(rows) for key, upload in each.items()}
+        columns = [angles[id(upload)] for upload in self.uploads]
         columns.append(np.broadcast_to(weights, (len(rows), self.weight_count)))
         return np.concatenate(columns, axis=1).take(self._used, axis=1)
 
@@ -69,44 +70,3 @@ class Template:
         for instruction in reversed(kept):
             circuit.append(instruction)
         return replace(self, circuit=circuit)
-
-
-@lru_cache(maxsize=64)
-def build_template(
-    *, encoder: Encoder, ansatz: Ansatz, sharing: Sharing, qubits: int, features: int
-) -> Template:
-    capacity = encoder.capacity(qubits)
-    if not 1 <= features <= capacity:
-        raise InputError(
-            f"the {encoder.name} encoder takes 1 to {capacity} features on {qubits} qubits, "
-            f"not {features}. Use fewer features, more qubits or another encoder."
-        )
-    uploads = encoder.uploads(qubits, features, ansatz.layers if ansatz.reupload else 1)
-    layer = ansatz.layer(qubits)
-    tags = sharing.groups(_slots(layer), qubits)
-    distinct = list(dict.fromkeys(tags))
-    weight_count = len(distinct) * ansatz.layers
-    upload_angles = sum(upload.circuit.num_parameters for upload in uploads)
-    angles = ParameterVector("angle", upload_angles + weight_count)
-
-    circuit = QuantumCircuit(qubits)
-    unused = iter(angles)
-    for depth in range(ansatz.layers):
-        if depth < len(uploads):
-            upload = uploads[depth].circuit
-            own = [next(unused) for _ in upload.parameters]
-            circuit.compose(upload.assign_parameters(own), inplace=True)
-        first = upload_angles + depth * len(distinct)
-        shared = [angles[first + distinct.index(tag)] for tag in tags]
-        circuit.compose(layer.assign_parameters(shared), inplace=True)
-    return Template(circuit, uploads, weight_count)
-
-
-def _slots(layer: QuantumCircuit) -> list[Slot]:
-    slots = {
-        parameter: Slot(gate.name, tuple(layer.find_bit(qubit).index for qubit in gate.qubits))
-        for gate in layer.data
-        for value in gate.params
-        for parameter in getattr(value, "parameters", ())
-    }
-    return [slots[parameter] for parameter in layer.parameters]

@@ -1,23 +1,26 @@
 """Reading a user's own circuit and observables."""
 
+import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-from qiskit import QuantumCircuit, qasm2, qpy, transpile
-from qiskit.circuit import Gate
-from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit import QuantumCircuit, qasm2, qpy
+from qiskit.circuit import Parameter
 from qiskit.quantum_info import SparsePauliOp
 
+from qcore.circuits.plain import first_non_gate, in_standard_gates
 from qcore.errors import InputError, suggest
 
 MAX_BYTES = 2 * 2**20
-_STANDARD = [name for name, op in get_standard_gate_name_mapping().items() if isinstance(op, Gate)]
+QPY_MARK = b"QISKIT"
+_INPUTS = "qcore inputs"
 
 
 def read_circuit(path: Path, parameters: Mapping[str, float]) -> QuantumCircuit:
     """A bound circuit of standard gates, without its final measurements."""
-    circuit = _parse(path).remove_final_measurements(inplace=False)
+    circuit = parse_circuit(read_source(path), origin=path, includes=[path.parent])
     names = [parameter.name for parameter in circuit.parameters]
     if unknown := parameters.keys() - set(names):
         raise InputError(
@@ -25,40 +28,58 @@ def read_circuit(path: Path, parameters: Mapping[str, float]) -> QuantumCircuit:
         )
     if unbound := set(names) - parameters.keys():
         raise InputError(f"{path} needs values for {sorted(unbound)} in `expectation.parameters`.")
-    gates = QuantumCircuit(circuit.qubits)
-    for step in circuit.assign_parameters(dict(parameters)).data:
-        if step.clbits or step.is_control_flow() or step.name in ("reset", "initialize", "delay"):
-            raise InputError(
-                f"{path} uses {step.name!r} before its end. Only gates can be studied."
-            )
-        gates.append(step)
-    plain = QuantumCircuit(circuit.num_qubits).compose(gates)
-    lowered = transpile(plain, basis_gates=_STANDARD, optimization_level=0)
-    lowered.global_phase = 0
-    return lowered
+    return in_standard_gates(circuit.assign_parameters(dict(parameters)))
 
 
-def _parse(path: Path) -> QuantumCircuit:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB")
-        if path.suffix.lower() == ".qpy":
-            with path.open("rb") as stream:
-                circuits = qpy.load(stream)
-            if len(circuits) != 1:
-                raise ValueError(f"it holds {len(circuits)} circuits, and a job takes one")
-            return circuits[0]
-        text = path.read_text("utf-8-sig")
-        if not text.strip():
+def read_source(path: Path, limit: int = MAX_BYTES) -> bytes | str:
+    """QPY as bytes, and OpenQASM as text."""
+    with _reading(path):
+        if path.stat().st_size > limit:
+            raise ValueError(f"it is larger than the limit of {limit // 1024:,} KB")
+        content = path.read_bytes()
+        return content if content.startswith(QPY_MARK) else path.read_text("utf-8-sig")
+
+
+def parse_circuit(
+    source: bytes | str, *, origin: object, includes: list[Path] | None = None
+) -> QuantumCircuit:
+    """Its gates, without its final measurements."""
+    with _reading(origin):
+        if isinstance(source, bytes):
+            circuit, *others = qpy.load(io.BytesIO(source))
+            if others:
+                raise ValueError(f"it holds {len(others) + 1} circuits, and a job takes one")
+        elif not source.strip():
             raise ValueError("it is empty")
-        if re.search(r"^\s*OPENQASM\s+2", text, re.MULTILINE):
+        elif re.search(r"^\s*OPENQASM\s+2", source, re.MULTILINE):
             legacy = qasm2.LEGACY_CUSTOM_INSTRUCTIONS
-            return qasm2.loads(text, include_path=[path.parent], custom_instructions=legacy)
-        return _from_qasm3(text)
+            circuit = qasm2.loads(source, include_path=includes or (), custom_instructions=legacy)
+        else:
+            circuit = _from_qasm3(source)
+    circuit.remove_final_measurements()
+    if step := first_non_gate(circuit):
+        raise InputError(f"{origin} uses {step!r} before its end. Only gates can be studied.")
+    return circuit
+
+
+def inputs_of(circuit: QuantumCircuit) -> list[Parameter | None]:
+    """OpenQASM's inputs as declared, with None for unused ones. Otherwise by name: x2, then x10."""
+    by_name = {parameter.name: parameter for parameter in circuit.parameters}
+
+    def natural(name: str) -> list[str]:
+        return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)]
+
+    return list(map(by_name.get, circuit.metadata.get(_INPUTS) or sorted(by_name, key=natural)))
+
+
+@contextmanager
+def _reading(origin: object) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
         # The three parsers raise many unrelated types, some of them with no message.
         reason = "save it as UTF-8" if isinstance(error, UnicodeError) else str(error)
-        raise InputError(f"{path} cannot be read: {reason or 'its syntax is wrong'}") from None
+        raise InputError(f"{origin} cannot be read: {reason or 'its syntax is wrong'}") from None
 
 
 def _from_qasm3(text: str) -> QuantumCircuit:
@@ -79,7 +100,12 @@ def _from_qasm3(text: str) -> QuantumCircuit:
             names = {argument.name: f"a{index:04}_{argument.name}" for index, argument in arguments}
             for node in (*statement.arguments, *statement.body):
                 Renamer().visit(node, names)
-    return convert(program)
+    circuit = convert(program)
+    declared = (s for s in program.statements if isinstance(s, openqasm3.ast.IODeclaration))
+    circuit.metadata = {
+        _INPUTS: [s.identifier.name for s in declared if s.io_identifier.name == "input"]
+    }
+    return circuit
 
 
 def read_observable(terms: Mapping[str, float], qubits: int) -> SparsePauliOp:

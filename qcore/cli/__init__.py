@@ -15,3 +15,10 @@ def main() -> None:
     except (QcoreError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except Exception as error:
+        from qcore.registry import blame
+
+        if not (cause := blame(error)):
+            raise
+        print(f"error: {cause}", file=sys.stderr)
+        sys.exit(1)

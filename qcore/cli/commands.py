@@ -1,6 +1,8 @@
 """The commands and their arguments."""
 
+import json
 import os
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -199,9 +201,34 @@ def budget(
 
 
 @app.command()
-def plugins() -> None:
+def schema() -> None:
+    """Print a JSON Schema of job files, with the installed plugins' options, for editors."""
+    from qcore.spec.json_schema import job_schema
+
+    print(json.dumps(job_schema(), indent=1))
+
+
+app.add_typer(plugin_commands := typer.Typer(rich_markup_mode=None), name="plugins")
+
+
+@plugin_commands.callback(invoke_without_command=True)
+def plugins(context: typer.Context) -> None:
     """List the installed encoders, backends and other parts."""
     from qcore.cli.display import show_parts
     from qcore.registry import installed
 
-    show_parts(installed())
+    if not context.invoked_subcommand:
+        show_parts(installed())
+
+
+@plugin_commands.command()
+def new(
+    kind: Annotated[str, typer.Argument(help="encoder, backend, or any kind that is listed.")],
+    name: Annotated[str, typer.Argument(help="What job files will call it.")],
+    out: Annotated[Path | None, typer.Option(help="Default: qcore-NAME-KIND.")] = None,
+) -> None:
+    """Write an installable package with one working part and its test."""
+    from qcore.cli.scaffold import write_plugin
+
+    folder = shlex.quote(str(write_plugin(kind, name, out).absolute()))
+    print(f"Install it, and test it:\n  pip install -e {folder} pytest\n  pytest {folder}")

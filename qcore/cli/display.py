@@ -19,6 +19,7 @@ from qcore.progress import Progress, Step
 if TYPE_CHECKING:
     import rich.progress
 
+    from qcore.parts import Part
     from qcore.privacy.ledger import Account
     from qcore.registry import Registry
     from qcore.runs.folder import RunFolder
@@ -210,12 +211,22 @@ def show_charges(account: Account) -> None:
 def show_parts(registry: Registry) -> None:
     entries = sorted(registry.parts, key=lambda entry: (entry.part.kind, entry.part.name))
     rows = [
-        [e.part.kind, e.part.name, f"{e.package} {e.version}", ", ".join(e.part.model_fields)]
-        for e in entries
+        [e.part.kind, e.part.name, f"{e.package} {e.version}", _options(e.part)] for e in entries
     ]
     _table(["kind", "name", "package", "options"], rows)
-    for failure in registry.failures:
-        print(failure)
+    for trouble in (*registry.failures, *registry.clashes):
+        print(trouble)
+
+
+def _options(part: type[Part]) -> str:
+    """Each with its default, where that is a plain value."""
+    defaults = {name: field.default for name, field in part.model_fields.items()}
+    return ", ".join(
+        f"{name}={_text(str(value).lower() if isinstance(value, bool) else value)}"
+        if isinstance(value, str | int | float)
+        else name
+        for name, value in defaults.items()
+    )
 
 
 def _table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

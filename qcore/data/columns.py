@@ -36,6 +36,8 @@ class Column(Settings):
     Short forms: `[low, high]`, `[category, ...]` and `number`, which leaves the bounds open.
     """
 
+    short_forms = ({"type": "array"}, {"const": "number"})
+
     bounds: tuple[float, float] | None = None
     scale: Literal["linear", "log"] = "linear"
     categories: tuple[str, ...] | None = None
@@ -106,6 +108,11 @@ class Schema(Settings):
     @property
     def width(self) -> int:
         return sum(column.width for column in self.columns.values())
+
+    @property
+    def feature_columns(self) -> list[str]:
+        """The column behind each feature."""
+        return [name for name, column in self.columns.items() for _ in range(column.width)]
 
     def with_bounds(self, bounds: dict[str, tuple[float, float]]) -> "Schema":
         bounded = {name: self.columns[name].within(ends) for name, ends in bounds.items()}

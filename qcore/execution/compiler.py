@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Instruction
-from qiskit.circuit.library import CXGate
+from qiskit.circuit.library import CXGate, get_standard_gate_name_mapping
 from qiskit.transpiler import (
     InstructionProperties,
     Target,
@@ -19,6 +19,7 @@ from qcore.simulation.gates import positions
 # Calibration data marks a coupler that is out of order with an error near 1.
 _BROKEN = 0.5
 _ROUTINGS = 12
+_PLAIN = {name: get_standard_gate_name_mapping()[name] for name in ("rz", "sx", "x", "measure")}
 
 Step = tuple[Instruction, tuple[int, ...]]
 Rates = dict[tuple[str, tuple[int, ...]], float]
@@ -34,7 +35,8 @@ def compile_for(circuit: QuantumCircuit, target: Target) -> Program:
     """Of several routings, keep the one that the calibration expects the fewest errors of.
 
     Routing is in CNOTs, and native gates come last. Qiskit cannot do both at once on a device that
-    mixes kinds of directed two-qubit gate.
+    mixes kinds of directed two-qubit gate. A device without IBM's one-qubit gates is left with
+    those and CNOTs, which is what folding and mirroring can work on.
     """
     if circuit.num_qubits > target.num_qubits:
         raise InputError(
@@ -60,7 +62,7 @@ def compile_for(circuit: QuantumCircuit, target: Target) -> Program:
     for operation, qubits in best.steps:
         native.append(operation, qubits)
     in_place = list(range(target.num_qubits))
-    for stage in (simple, target):
+    for stage in (simple, target) if _PLAIN.keys() <= target.keys() else (simple,):
         native = transpile(
             native,
             target=stage,
@@ -78,7 +80,7 @@ def error_rates(target: Target) -> Rates:
         (name, qubits): properties.error
         for name, placements in target.items()
         for qubits, properties in placements.items()
-        if properties and properties.error
+        if qubits and properties and properties.error
     }
 
 
@@ -129,8 +131,10 @@ def _expected_errors(routing: _Routing, rates: Rates) -> float:
 def _routing_target(target: Target) -> Target:
     """The device with a CNOT on each working coupler, in that coupler's directions."""
     simple = Target(num_qubits=target.num_qubits)
-    for name in ("rz", "sx", "x", "measure"):
-        simple.add_instruction(target.operation_from_name(name), dict(target[name]))
+    anywhere = dict.fromkeys((qubit,) for qubit in range(target.num_qubits))
+    for name, operation in _PLAIN.items():
+        known = name in target and None not in target[name]
+        simple.add_instruction(operation, dict(target[name] if known else anywhere))
     couplers = {}
     for placements in target.values():
         for qubits, properties in placements.items():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -20,8 +20,11 @@ if TYPE_CHECKING:
 
     from qcore.execution.program import Program
 
-Outcomes = Sequence[Mapping[int, float]]
-"""For each binding, the count or probability of each outcome. Bit i is classical bit i."""
+Outcomes = Sequence[Mapping[Any, float]] | Floats
+"""For each binding, the count or probability of each outcome: as a mapping, or as an array's row.
+
+An outcome is an integer whose bit i is classical bit i, or a bit string as Qiskit writes it.
+"""
 
 PairRoute = Callable[[Floats, Floats | None, Floats], Floats]
 """From left bindings, right bindings (None for the same) and `factors[qubit, bit]` to a matrix:
@@ -40,6 +43,16 @@ class Batch:
     shots: int | None
     seed: int
 
+    @property
+    def measured_qubits(self) -> list[int]:
+        """The qubit that is measured into each bit."""
+        from qcore.execution.program import measured_qubits
+
+        return measured_qubits(self.circuit)
+
+    def bound_circuits(self) -> Iterator[QuantumCircuit]:
+        return (self.circuit.assign_parameters(values) for values in self.bindings)
+
 
 class Backend(Part):
     """Runs circuits. `run` is all that a local one needs; a queue overrides the three steps."""
@@ -49,6 +62,8 @@ class Backend(Part):
     """Whether circuits stay on this machine. If not, no private record is ever sent to it."""
     exact: ClassVar[bool] = True
     """Whether it can give exact probabilities. If not, a job must give `shots`."""
+    noiseless: ClassVar[bool] = False
+    """Whether shots are its only source of error."""
 
     @abstractmethod
     def run(self, batch: Batch) -> Outcomes: ...
@@ -98,7 +113,7 @@ class Mitigation(Part):
 
 def require_sendable(backend: Backend, rows: type[Rows]) -> None:
     """The one gate between private records and other people's machines."""
-    if not backend.local and not issubclass(rows, Shareable):
+    if backend.local is not True and not issubclass(rows, Shareable):
         raise InputError(
             f"the {backend.name} backend is not known to be local, so it may receive only public "
             "data or a private release. Give a privacy budget, mark the data public, or use a "

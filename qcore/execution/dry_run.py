@@ -4,19 +4,53 @@ import numpy as np
 
 from qcore.arrays import Floats
 from qcore.execution.executor import Executor
-from qcore.execution.experiments import Experiment
+from qcore.execution.experiments import Experiment, Sum
 from qcore.execution.workloads import Estimate
 
 
 class DryRun(Executor):
-    """Gathers the experiments, a mitigation's included, and answers with zeros."""
+    """Gathers the experiments `asked` for and those to be run, and answers with zeros."""
 
+    asked: tuple[Experiment, ...] = ()
     experiments: tuple[Experiment, ...] = ()
 
     @property
     def is_exact(self) -> bool:
         return False
 
-    def _estimate(self, sums: list[list[Experiment]], *ranges: Floats | float) -> Estimate:
-        self.experiments += tuple(self._expanded(sums)[-1])
-        return Estimate(np.zeros(sum(parts[0].circuits for parts in sums)))
+    @property
+    def _is_ideal(self) -> bool:
+        return False
+
+    def _estimate(self, sums: list[Sum], *ranges: Floats | float) -> Estimate:
+        stages = self._expanded(sums)
+        self.asked += tuple(stages[0])
+        self.experiments += tuple(stages[-1])
+        return Estimate(np.zeros(sum(parts[0][0].circuits for parts in sums)))
+
+    @property
+    def facts(self) -> dict[str, float]:
+        """Of the longest circuit asked for. An overlap runs its program forward, then backward."""
+        if not (longest := self._longest):
+            return dict.fromkeys(("qubits", "depth", "two_qubit_gates", "expected_errors"), 0)
+        program, passes = longest.program, longest.passes
+        wide = sum(len(g.qubits) > 1 and g.name != "barrier" for g in program.circuit.data)
+        return {
+            "qubits": len(program.active),
+            "depth": passes * program.circuit.depth(),
+            "two_qubit_gates": passes * wide,
+            "expected_errors": passes * float(program.gate_errors.sum()),
+        }
+
+    @property
+    def signal(self) -> float:
+        """The chance that a shot of that circuit is free of errors."""
+        if not (longest := self._longest):
+            return 1.0
+        program = longest.program
+        misreads = np.array([program.error_rates.get(("measure", (q,)), 0) for q in longest.qubits])
+        return float(np.prod(1 - program.gate_errors) ** longest.passes * np.prod(1 - misreads))
+
+    @property
+    def _longest(self) -> Experiment | None:
+        return max(self.asked, key=lambda e: e.passes * len(e.program.circuit), default=None)

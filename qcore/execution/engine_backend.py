@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qcore.arrays import Floats
+from qcore.arrays import Complexes, Floats
 from qcore.execution.contracts import Backend, Batch, Outcomes, PairRoute
 from qcore.memory import require_memory
 
@@ -17,39 +17,64 @@ if TYPE_CHECKING:
 
     from qcore.execution.program import Program
 
+_DENSE_VALUES = 2**24
+
 
 class EngineBackend(Backend):
     name = "engine"
     local = True
+    noiseless = True
 
     def pair_route(self, program: Program) -> PairRoute:
-        return partial(noiseless_pairs, program)
+        return route_by_states(self, program, program.engine.states)
 
     def run(self, batch: Batch) -> Outcomes:
-        rng, outcomes = np.random.default_rng(batch.seed), []
-        for chances in _probabilities(batch.circuit, batch.bindings):
-            seen = rng.multinomial(batch.shots, chances / chances.sum()) if batch.shots else chances
-            outcomes.append({int(outcome): seen[outcome] for outcome in np.flatnonzero(seen)})
-        return outcomes
+        return drawn(_probabilities(batch.circuit, batch.bindings), batch)
 
 
-def noiseless_pairs(
-    program: Program, left: Floats, right: Floats | None, factors: Floats
+def drawn(stripes: Iterator[Floats], batch: Batch) -> Outcomes:
+    """A batch's outcomes, from their probabilities for a few bindings at a time."""
+    rng = np.random.default_rng(batch.seed)
+    if batch.shots:
+        shots, normalised = batch.shots, (own / own.sum(axis=1)[:, None] for own in stripes)
+        stripes = (rng.multinomial(shots, own).astype(np.float64) for own in normalised)
+    if len(batch.bindings) << batch.circuit.num_clbits <= _DENSE_VALUES:
+        return np.vstack(list(stripes))
+    rows = (row for own in stripes for row in own)
+    return [{int(outcome): row[outcome] for outcome in np.flatnonzero(row)} for row in rows]
+
+
+def route_by_states(
+    backend: Backend, program: Program, states_of: Callable[[Floats], Complexes]
+) -> PairRoute:
+    """For a noiseless backend that can give the program's state for each row of bindings."""
+    return partial(_pairs, backend, program, states_of)
+
+
+def _pairs(
+    backend: Backend,
+    program: Program,
+    states_of: Callable[[Floats], Complexes],
+    left: Floats,
+    right: Floats | None,
+    factors: Floats,
 ) -> Floats:
-    if not factors[:, 1].any():
-        overlaps = program.engine.overlaps(left, right)
-        weight = factors[:, 0].prod()
-        return overlaps if weight == 1 else overlaps * weight
-
+    from qcore.execution.outcomes import Frequencies
     from qcore.execution.program import measured
+    from qcore.simulation.readings import overlaps
 
-    scores = np.ones(1)
-    for qubit in factors:
-        scores = np.kron(qubit, scores)
+    if not factors[:, 1].any():
+        found, weight = overlaps(states_of, left, right), factors[:, 0].prod()
+        return found if weight == 1 else found * weight
     others = left if right is None else right
     pairs = np.hstack([np.repeat(left, len(others), axis=0), np.tile(others, (len(left), 1))])
-    each = _probabilities(measured(program.pair_circuit, program.initial), pairs)
-    return np.reshape([chances @ scores for chances in each], (len(left), len(others)))
+    batch = Batch(measured(program.pair_circuit, program.initial), pairs, None, 0)
+    seen = Frequencies.of(backend.run(batch), batch, backend)
+    return seen.means(seen.products(factors[None])).reshape(len(left), len(others))
+
+
+def require_room_for_states(qubits: int) -> None:
+    require_memory(16 * 12 * 2**qubits, what=f"simulating {qubits} qubits", mend="Use fewer.")
 
 
 def _probabilities(circuit: QuantumCircuit, bindings: Floats) -> Iterator[Floats]:
@@ -57,14 +82,11 @@ def _probabilities(circuit: QuantumCircuit, bindings: Floats) -> Iterator[Floats
     from qcore.simulation.statevector import Engine, stripe_rows
 
     active = active_qubits(circuit)
-    require_memory(
-        16 * 12 * 2 ** len(active), what=f"simulating {len(active)} qubits", mend="Use fewer."
-    )
+    require_room_for_states(len(active))
     engine, stripe = Engine(on_qubits(circuit, active)), stripe_rows(len(active))
-    amplitudes = np.arange(2 ** len(active))
-    outcome_of = np.zeros_like(amplitudes)
-    for bit, qubit in enumerate(measured_qubits(circuit)):
-        outcome_of |= (amplitudes >> active.index(qubit) & 1) << bit
+    read = [len(active) - active.index(qubit) for qubit in reversed(measured_qubits(circuit))]
     for start in range(0, len(bindings), stripe):
-        for state in engine.states(bindings[start : start + stripe]):
-            yield np.bincount(outcome_of, np.abs(state) ** 2).astype(np.float64, copy=False)
+        states = engine.states(bindings[start : start + stripe])
+        chances = (states.real**2 + states.imag**2).reshape(-1, *[2] * len(active))
+        chances = np.moveaxis(chances, read, range(1, len(read) + 1))
+        yield chances.reshape(len(states), 2 ** len(read), -1).sum(axis=2)

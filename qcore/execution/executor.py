@@ -1,22 +1,25 @@
 """Answering workloads on a backend, through a chain of mitigations."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
+from qiskit import QuantumCircuit
 
 from qcore.arrays import Floats
 from qcore.circuits.template import Template
 from qcore.errors import InputError
 from qcore.execution.contracts import Backend, Mitigation, require_sendable
-from qcore.execution.engine_backend import EngineBackend
-from qcore.execution.experiments import Experiment, Findings, Pairs, Statistic
+from qcore.execution.engine_backend import EngineBackend, require_room_for_states
+from qcore.execution.experiments import Experiment, Findings, Pairs, Statistic, Sum
 from qcore.execution.measuring import Bench, whole_shots
-from qcore.execution.observables import observable_experiments, split_constant
+from qcore.execution.observables import observable_sums, split_constant
 from qcore.execution.program import Program
 from qcore.execution.repair import nearest_kernel
 from qcore.execution.workloads import Estimate, Expectations, Overlaps, Rows
 from qcore.memory import require_memory
+from qcore.simulation.readings import expectations
 
 # Replicates behind each standard error: many while they are cheap, and never fewer than give it
 # to about a tenth.
@@ -50,9 +53,13 @@ class Executor:
     def is_exact(self) -> bool:
         return self._is_unbiased and not self.shots
 
-    def program(self, source: Template | Expectations) -> Program:
+    @property
+    def _is_ideal(self) -> bool:
+        return self.backend.noiseless and not self._mitigations
+
+    def program(self, circuit: QuantumCircuit) -> Program:
         """Compiled once for each backend, however many executors and rows use it."""
-        return _compile(self.backend, source)
+        return _compile(self.backend, _Source(circuit, id(circuit)))
 
     def require_room(self, shape: tuple[int, int], qubits: int) -> None:
         scratch_states, copies = (
@@ -71,27 +78,20 @@ class Executor:
         require_sendable(self.backend, type(other))
         shape = len(workload.left.values), len(other.values)
         self.require_room(shape, template.circuit.num_qubits)
-        program = self.program(template)
 
         def bind(rows: Rows) -> Floats:
-            return program.bind(template.bindings(rows.values, workload.weights))
+            return template.bindings(rows.values, workload.weights)
 
         left, right = bind(workload.left), bind(workload.right) if workload.right else None
-        if self.is_exact and (route := self.backend.pair_route(program)):
-            return Estimate(
-                route(left, right, Statistic.all_zeros(len(program.initial)).factors[0, 0])
-            )
-
+        if self.is_exact and (exact := self._ideal_overlaps(template, left, right)) is not None:
+            return Estimate(exact)
         # A state's overlap with itself is one, and a pair needs measuring only one way round.
         first, second = (
             np.triu_indices(shape[0], 1) if right is None else np.indices(shape).reshape(2, -1)
         )
         if not len(first):
             return Estimate(np.ones(shape))
-        pairs = Pairs(left if right is None else right, first, second)
-        found = self._estimate(
-            [[Experiment.overlaps(program, left, pairs, self.shots)]], 0.0, 0.0, 1.0
-        )
+        found = self._pairs(workload, left, Pairs(left if right is None else right, first, second))
 
         def matrix(entries: Floats, diagonal: float) -> Floats:
             whole = np.full(shape, diagonal)
@@ -101,22 +101,60 @@ class Executor:
             return whole
 
         values = matrix(found.values, 1.0)
-        return Estimate(
-            nearest_kernel(values) if self._repair and right is None else values,
+        return replace(
+            found,
+            values=nearest_kernel(values) if self._repair and right is None else values,
             raw=None if found.raw is None else matrix(found.raw, 1.0),
             errors=None if found.errors is None else matrix(found.errors, 0.0),
-            shots_used=found.shots_used,
-            findings=found.findings,
         )
 
     def expectations(self, workload: Expectations) -> Estimate:
-        program = self.program(workload)
+        require_sendable(self.backend, type(workload.bindings))
+        program = self.program(workload.circuit)
+        bindings = program.bind(workload.bindings.values)
+        if self.is_exact:
+            require_room_for_states(workload.circuit.num_qubits)
+            return Estimate(expectations(program.engine.states, bindings, workload.observables))
         constants, terms = zip(*map(split_constant, workload.observables), strict=True)
-        sums = [observable_experiments(program, part, self.shots) for part in terms]
-        if not all(sums):
+        if not all(own.size for own in terms):
             raise InputError("an observable is a constant, so there is nothing to measure.")
-        offsets, reach = np.array(constants), np.array([np.abs(t.coeffs).sum() for t in terms])
-        return self._estimate(sums, offsets, offsets - reach, offsets + reach)
+        sets = [list(terms)] if workload.together else [[own] for own in terms]
+        sums = [s for own in sets for s in observable_sums(program, bindings, own, self.shots)]
+        reaches = [np.abs(own.coeffs).sum() for own in terms]
+        offsets, reach = np.repeat([constants, reaches], len(bindings), axis=1)
+        found = self._estimate(sums, offsets, offsets - reach, offsets + reach)
+        return found.reshaped(lambda values: values.reshape(len(terms), -1).T)
+
+    def _ideal_overlaps(
+        self, template: Template, left: Floats, right: Floats | None
+    ) -> Floats | None:
+        """If the backend has no noise to undo, and a faster route."""
+        if not self._is_ideal:
+            return None
+        program = self.program(template.circuit)
+        if not (route := self.backend.pair_route(program)):
+            return None
+        zeros = Statistic.all_zeros(len(program.initial)).factors[0, 0]
+        return route(program.bind(left), None if right is None else program.bind(right), zeros)
+
+    def _pairs(self, workload: Overlaps, left: Floats, pairs: Pairs) -> Estimate:
+        if workload.test is None:
+            program = self.program(workload.template.circuit)
+            bound = program.bind(left)
+            pairs = replace(
+                pairs, right=bound if pairs.right is left else program.bind(pairs.right)
+            )
+            experiment = Experiment.overlaps(program, bound, pairs, self.shots)
+        elif (exact := self._ideal_overlaps(workload.template, left, pairs.right)) is not None:
+            means, shots = exact[pairs.first, pairs.second], self.shots or 0
+            draws = Bench(self.backend, self._rng, 2).signs(means, shots) if shots else means[None]
+            return self._finished(draws, (0.0, 1.0), shots * len(means), Findings(len(means)))
+        else:
+            program = self.program(workload.test)
+            both = program.bind(np.hstack([left[pairs.first], pairs.right[pairs.second]]))
+            sign = Statistic.product([(1, -1)])
+            experiment = Experiment(program, both, None, program.final[-1:], sign, self.shots)
+        return self._estimate([[(experiment, experiment.statistic)]], 0.0, 0.0, 1.0)
 
     def _replicates(self, estimates: int, *, are_sums: bool = False) -> int:
         if not self.shots:
@@ -126,40 +164,62 @@ class Executor:
             return 2
         return min(max(_CHEAP_VALUES // max(estimates, 1), _LEAST_REPLICATES), _MOST_REPLICATES)
 
-    def _expanded(self, sums: list[list[Experiment]]) -> list[list[Experiment]]:
+    def _expanded(self, sums: list[Sum]) -> list[list[Experiment]]:
         """The experiments, and what each mitigation makes of them. The last are run."""
         # The last mitigation of a chain works on what the earlier ones give, so it expands first.
-        stages = [[experiment for parts in sums for experiment in parts]]
+        stages = [list(dict.fromkeys(experiment for parts in sums for experiment, _ in parts))]
         for mitigation in reversed(self._mitigations):
             stages.append(mitigation.expand(stages[-1], self._rng))
+            before, after = (sum(experiment.budget for experiment in own) for own in stages[-2:])
+            if after > before * (1 + 1e-6):
+                raise mitigation.fault(f"asked for {after:,.0f} shots, and was given {before:,.0f}")
         return stages
 
-    def _estimate(self, sums: list[list[Experiment]], *ranges: Floats | float) -> Estimate:
-        """Run every experiment together. The means within each inner list are added up.
+    def _estimate(self, sums: list[Sum], *ranges: Floats | float) -> Estimate:
+        """Run every experiment together. The sums' values follow one another in a flat array.
 
-        `ranges` are a constant for each sum, and the least and the most that the total can be.
+        `ranges` are a constant for each value, and the least and the most that it can be.
         """
         (offsets, low, high), stages = ranges, self._expanded(sums)
         shots_used = sum(e.circuits * (whole_shots(e) or 0) for e in stages[-1])
-        if shots_used > sum(experiment.budget for experiment in stages[0]) * (1 + 1e-6):
-            raise ValueError("a mitigation asked for more shots than it was given")
-        estimates = sum(experiment.circuits for experiment in stages[0])
-        replicates = self._replicates(estimates, are_sums=len(stages[0]) > len(sums))
+        estimates = sum(experiment.circuits for parts in sums for experiment, _ in parts)
+        replicates = self._replicates(estimates, are_sums=max(map(len, sums)) > 1)
         measurements = Bench(self.backend, self._rng, replicates).measure(stages[-1])
-        self.shots_used += shots_used
 
         findings = Findings(estimates)
         for mitigation in self._mitigations:
             results = list(zip(stages.pop(), measurements, strict=True))
             measurements = mitigation.combine(stages[-1], results, findings)
-        each = iter(measurements)
-        draws = offsets + np.hstack([sum(next(each)(e.statistic) for e in parts) for parts in sums])
-        raw = draws[0].copy()
+            if len(measurements) != len(stages[-1]):
+                raise mitigation.fault("did not give one measurement for each experiment")
+        of = dict(zip(stages[0], measurements, strict=True))
+        draws = offsets + np.hstack([sum(of[e](read) for e, read in parts) for parts in sums])
+        return self._finished(draws, (low, high), shots_used, findings)
+
+    def _finished(
+        self,
+        draws: Floats,
+        limits: tuple[Floats | float, Floats | float],
+        shots_used: int,
+        findings: Findings,
+    ) -> Estimate:
+        self.shots_used += shots_used
+        raw, (low, high) = draws[0].copy(), limits
         findings.counts["out_of_range"] = int(((raw < low - 1e-9) | (raw > high + 1e-9)).sum())
         errors = draws[1:].std(axis=0) if self.shots else None
         return Estimate(np.clip(raw, low, high), raw, errors, shots_used, findings)
 
 
+@dataclass(frozen=True)
+class _Source:
+    """A circuit as a key. Qiskit's cannot be hashed, and are slow to compare."""
+
+    circuit: QuantumCircuit = field(compare=False)
+    identity: int
+
+
 @lru_cache(maxsize=64)
-def _compile(backend: Backend, source: Template | Expectations) -> Program:
-    return backend.compile(source.circuit)
+def _compile(backend: Backend, source: _Source) -> Program:
+    if not isinstance(program := backend.compile(source.circuit), Program):
+        raise backend.fault(f"compiled to a {type(program).__name__}, not to a Program")
+    return program

@@ -34,6 +34,11 @@ class Statistic:
     def all_zeros(cls, qubits: int) -> Statistic:
         return cls.product([(1, 0)] * qubits)
 
+    @classmethod
+    def total(cls, parts: Sequence[Statistic]) -> Statistic:
+        coefficients = np.concatenate([part.coefficients for part in parts])
+        return cls(coefficients, np.concatenate([part.factors for part in parts], axis=1))
+
     @property
     def reach(self) -> float:
         """No shot scores further from zero than this."""
@@ -58,7 +63,7 @@ class Pairs:
         return cls(right, np.arange(len(right)), np.arange(len(right)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Experiment:
     """A circuit for each row of `left`, or for each of `pairs`, measured on the device's `qubits`.
 
@@ -85,6 +90,10 @@ class Experiment:
         return len(self.pairs.first if self.pairs else self.left)
 
     @property
+    def passes(self) -> int:
+        return 2 if self.pairs else 1
+
+    @property
     def budget(self) -> float:
         return self.circuits * (self.shots or 0.0)
 
@@ -92,6 +101,9 @@ class Experiment:
         """With this many shots in all. An exact experiment stays exact."""
         return replace(self, shots=None if self.shots is None else budget / self.circuits)
 
+
+Sum = list[tuple[Experiment, Statistic]]
+"""Means to be added up, circuit by circuit. Several sums may read one experiment."""
 
 Measurement = Callable[[Statistic], Floats]
 """An experiment's results: from a statistic to its mean for each circuit (the columns).

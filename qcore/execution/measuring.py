@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 from qiskit import QuantumCircuit
-from scipy.sparse import csr_array
 
 from qcore.arrays import Floats
-from qcore.errors import InputError, QcoreError
-from qcore.execution.contracts import Backend, Batch, Outcomes, PairRoute
+from qcore.errors import InputError
+from qcore.execution.contracts import Backend, Batch, PairRoute
 from qcore.execution.experiments import Experiment, Measurement, Pairs, Statistic
+from qcore.execution.outcomes import Frequencies
 from qcore.execution.program import measured
 
 
@@ -37,6 +37,11 @@ class Bench:
     rng: np.random.Generator
     replicates: int = 0
 
+    def signs(self, means: Floats, shots: int) -> Floats:
+        """Shots of a noiseless qubit whose means of Z are known."""
+        zeros = self.rng.binomial(shots, np.clip((1 + means) / 2, 0, 1))
+        return self._scattered(2 * zeros[None] / shots - 1, np.ones_like(means), shots)
+
     def measure(self, experiments: list[Experiment]) -> list[Measurement]:
         routes = [self.backend.pair_route(e.program) if e.pairs else None for e in experiments]
         # In one submission, so that a queue runs them close together.
@@ -44,13 +49,13 @@ class Bench:
             self._batch(e) for e, route in zip(experiments, routes, strict=True) if not route
         ]
         answers = self.backend.collect(self.backend.submit(batches)) if batches else []
-        if [len(answer) for answer in answers] != [len(batch.bindings) for batch in batches]:
-            raise QcoreError(f"The {self.backend.name} backend did not answer for every binding.")
-        outcomes = iter(answers)
+        if len(answers) != len(batches):
+            raise self.backend.fault(f"gave {len(answers)} answers for {len(batches)} batches")
+        seen = (Frequencies.of(*both, self.backend) for both in zip(answers, batches, strict=True))
         return [
             partial(self._from_route, experiment, experiment.pairs, route)
             if route and experiment.pairs
-            else self._from_outcomes(experiment, next(outcomes))
+            else partial(self._from_outcomes, experiment, next(seen))
             for experiment, route in zip(experiments, routes, strict=True)
         ]
 
@@ -61,27 +66,12 @@ class Bench:
         seed = int(self.rng.integers(2**31))
         return Batch(circuit_of(experiment), bindings, whole_shots(experiment), seed)
 
-    def _from_outcomes(self, experiment: Experiment, outcomes: Outcomes) -> Measurement:
-        column_of: dict[int, int] = {}
-        columns = [column_of.setdefault(o, len(column_of)) for seen in outcomes for o in seen]
-        starts = np.cumsum([0, *map(len, outcomes)])
-        counts = np.array([count for seen in outcomes for count in seen.values()], dtype=np.float64)
-        counts /= np.repeat(np.add.reduceat(counts, starts[:-1]), np.diff(starts))
-        frequencies = csr_array((counts, columns, starts))
-        qubits = np.arange(len(experiment.qubits))
-        bits = np.array([[int(outcome) >> q & 1 for q in qubits.tolist()] for outcome in column_of])
-
-        def measurement(statistic: Statistic) -> Floats:
-            scores = np.array(
-                [
-                    statistic.coefficients @ f[:, qubits, bits].prod(axis=2)
-                    for f in statistic.factors
-                ]
-            )
-            means = (frequencies @ scores.T).T
-            return self._scattered(means, frequencies @ scores[0] ** 2, whole_shots(experiment))
-
-        return measurement
+    def _from_outcomes(
+        self, experiment: Experiment, seen: Frequencies, statistic: Statistic
+    ) -> Floats:
+        scores = np.array([statistic.coefficients @ seen.products(f) for f in statistic.factors])
+        squares = seen.means(scores[:1] ** 2)[0]
+        return self._scattered(seen.means(scores), squares, whole_shots(experiment))
 
     def _from_route(
         self, experiment: Experiment, pairs: Pairs, route: PairRoute, statistic: Statistic

@@ -5,7 +5,8 @@ from math import pi
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 
-from qcore.execution.experiments import Experiment, Statistic
+from qcore.arrays import Floats
+from qcore.execution.experiments import Experiment, Statistic, Sum
 from qcore.execution.program import Program
 
 
@@ -15,13 +16,14 @@ def split_constant(observable: SparsePauliOp) -> tuple[float, SparsePauliOp]:
     return float(observable.coeffs[~acts].real.sum()), observable[acts]
 
 
-def observable_experiments(
-    program: Program, terms: SparsePauliOp, shots: int | None
-) -> list[Experiment]:
-    """One for each basis. Their means add up to the terms', and their shots to `shots`."""
-    total = np.abs(terms.coeffs).sum()
-    groups = terms.group_commuting(qubit_wise=True) if terms.size else []
-    experiments = []
+def observable_sums(
+    program: Program, bindings: Floats, observables: list[SparsePauliOp], shots: float | None
+) -> list[Sum]:
+    """The observables share an experiment for each basis, and those share `shots` for each row."""
+    every = SparsePauliOp.sum(observables)
+    every = SparsePauliOp(every.paulis, np.abs(every.coeffs)).simplify(atol=0, rtol=0)
+    groups = every.group_commuting(qubit_wise=True)
+    sums: list[Sum] = [[] for _ in observables]
     for group in groups:
         x, z = group.paulis.x, group.paulis.z
         support = np.flatnonzero((x | z).any(axis=0))
@@ -30,16 +32,23 @@ def observable_experiments(
             if not z[:, qubit].any():
                 circuit.rz(pi / 2, program.final[qubit])
             circuit.sx(program.final[qubit])
-        factors = np.where((x | z)[None, :, support, None], [1.0, -1.0], 1.0)
-        experiments.append(
-            Experiment(
-                program=program.running(circuit),
-                left=np.zeros((1, 0)),
-                pairs=None,
-                qubits=tuple(program.final[qubit] for qubit in support),
-                statistic=Statistic(group.coeffs.real, factors),
-                # Half evenly, so that a faint term is still measured, and half by weight.
-                shots=shots and shots * (1 / len(groups) + np.abs(group.coeffs).sum() / total) / 2,
-            )
+
+        labels, statistics = set(group.paulis.to_labels()), {}
+        for index, observable in enumerate(observables):
+            if (own := np.isin(observable.paulis.to_labels(), list(labels))).any():
+                acts = (observable.paulis.x | observable.paulis.z)[own][None, :, support, None]
+                factors = np.where(acts, [1.0, -1.0], 1.0)
+                statistics[index] = Statistic(observable.coeffs.real[own], factors)
+        # Half evenly, so that a faint term is still measured, and half by weight.
+        share = (1 / len(groups) + group.coeffs.real.sum() / every.coeffs.real.sum()) / 2
+        experiment = Experiment(
+            program=program.running(circuit),
+            left=bindings,
+            pairs=None,
+            qubits=tuple(program.final[qubit] for qubit in support),
+            statistic=Statistic.total(list(statistics.values())),
+            shots=shots and shots * share,
         )
-    return experiments
+        for index, statistic in statistics.items():
+            sums[index].append((experiment, statistic))
+    return sums

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
+
+import numpy as np
 
 from qcore.arrays import Floats
 from qcore.execution.experiments import Findings
@@ -26,6 +28,11 @@ class Rows:
         """`transform` must have been learned from nothing more private than these rows."""
         return type(self)(transform(self.values))
 
+    def joined(self, other: Rows) -> Rows:
+        """As private as the more private of the two."""
+        kind = type(self) if type(self) is type(other) else Rows
+        return kind(np.vstack([self.values, other.values]))
+
 
 class Shareable(Rows):
     """Rows that come from a release or from public data. Only these reach a remote backend."""
@@ -33,20 +40,30 @@ class Shareable(Rows):
 
 @dataclass(frozen=True)
 class Overlaps:
-    """|<left_i|right_j>|^2 for all pairs. Without `right`, of the left rows with each other."""
+    """|<left_i|right_j>|^2 for all pairs. Without `right`, of the left rows with each other.
+
+    They are measured by undoing the right state, unless there is a `test`: a circuit over the left
+    row's parameters and then the right's, whose last qubit has the overlap as its mean of Z.
+    """
 
     template: Template
     weights: Floats
     left: Rows
     right: Rows | None = None
+    test: QuantumCircuit | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Expectations:
-    """Observables on the state that a bound circuit prepares. The circuit counts as public."""
+    """Observables on a circuit's state: a column for each, and a row for each of `bindings`.
+
+    The circuit counts as public. `shots` is for each observable or, `together`, for them all.
+    """
 
     circuit: QuantumCircuit
     observables: list[SparsePauliOp]
+    bindings: Rows = field(default_factory=lambda: Shareable(np.zeros((1, 0))))
+    together: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,3 +78,7 @@ class Estimate:
     errors: Floats | None = None
     shots_used: int = 0
     findings: Findings = field(default_factory=Findings)
+
+    def reshaped(self, arrange: Callable[[Floats], Floats]) -> Estimate:
+        raw, errors = (None if own is None else arrange(own) for own in (self.raw, self.errors))
+        return replace(self, values=arrange(self.values), raw=raw, errors=errors)

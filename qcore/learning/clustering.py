@@ -7,11 +7,18 @@ from typing import Literal
 import numpy as np
 
 from qcore.arrays import Floats, Ints
+from qcore.circuits.groups import Places
 from qcore.data.geometry import impute
 from qcore.execution.workloads import Estimate, Rows
-from qcore.learning.contracts import Clusterer, Grouping
+from qcore.learning.contracts import Clusterer, Grouping, grouping_fault
 from qcore.learning.objectives import Objective, cleaned_label_counts, cohesion, label_agreement
-from qcore.learning.projection import Cloud, Projection, label_guided, principal_components
+from qcore.learning.projection import (
+    Cloud,
+    Projection,
+    by_group,
+    label_guided,
+    principal_components,
+)
 from qcore.learning.similarity import Similarity
 from qcore.learning.spsa import Spsa
 from qcore.privacy.coreset import Coreset
@@ -61,6 +68,7 @@ class Pipeline:
     k: int
     width: int
     kept_features: int | None
+    places: Places | None
     clusterer: Clusterer
     tune: Literal["unsupervised", "labels", "none"]
     optimizer: Spsa
@@ -105,6 +113,8 @@ class Pipeline:
     def _projections(self) -> list[Projection]:
         coreset = self.coreset
         cloud = Cloud.of(coreset.points, coreset.weights, coreset.radii).keeping(self.kept_features)
+        if self.places:
+            return [by_group(cloud, self.places, self.width)]
         candidates = [principal_components(cloud, self.width)]
         if self.tune == "labels":
             counts = cleaned_label_counts(coreset)
@@ -119,4 +129,7 @@ class Pipeline:
         # The same starts each time, so that two evaluations differ only by their kernels.
         rng = np.random.default_rng(self.seed)
         k = min(self.k, len(self.coreset.points))
-        return kernel, self.clusterer.group(kernel.values, self.coreset.weights, k, rng)
+        grouping = self.clusterer.group(kernel.values, self.coreset.weights, k, rng)
+        if fault := grouping_fault(grouping, len(kernel.values), k):
+            raise self.clusterer.fault(fault)
+        return kernel, grouping

@@ -47,10 +47,30 @@ class Grouping:
     offsets: Floats
     power: int = 1
 
+    @classmethod
+    def by_nearest_mean(cls, labels: Ints, kernel: Floats, weights: Floats) -> Grouping:
+        """New rows join the cluster whose mean is nearest in the kernel's feature space."""
+        from qcore.learning.partition import memberships
+
+        labels = np.unique(labels, return_inverse=True)[1]
+        means = memberships(labels, weights)
+        return cls(labels, 2 * means, -(means * (kernel @ means)).sum(axis=0))
+
     def assign(self, kernel_rows: Floats) -> Ints:
         """The cluster of each row, from its kernel values against the points."""
         clusters: Ints = (kernel_rows**self.power @ self.coefficients + self.offsets).argmax(axis=1)
         return clusters
+
+
+def grouping_fault(grouping: Grouping, points: int, k: int) -> str | None:
+    if not isinstance(grouping, Grouping):
+        return f"gave a {type(grouping).__name__}, not a Grouping"
+    found = len(grouping.offsets)
+    if (np.shape(grouping.labels), np.shape(grouping.coefficients)) != ((points,), (points, found)):
+        return f"did not give each of {points} points a label, and a coefficient for each cluster"
+    if found > k or set(grouping.labels.tolist()) != set(range(found)):
+        return f"did not give at most {k} clusters, numbered from zero with none empty"
+    return None
 
 
 class Clusterer(Part):

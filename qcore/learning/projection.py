@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qcore.arrays import Floats
+from qcore.circuits.groups import Places
 
 # The points' root-mean-square length after projection, where tanh is still nearly straight.
 _SPREAD = 0.8
@@ -66,6 +67,16 @@ class Cloud:
 
 def principal_components(cloud: Cloud, width: int) -> Projection:
     return cloud.along(_leading_axes(cloud.offsets * np.sqrt(cloud.shares)[:, None]), width)
+
+
+def by_group(cloud: Cloud, places: Places, width: int) -> Projection:
+    """Each group's qubits get its features or, if those are too many, its own components."""
+    directions = np.zeros((len(cloud.mean), width))
+    for features, qubits in places:
+        own = cloud.offsets[:, features] * np.sqrt(cloud.shares)[:, None]
+        axes = np.eye(len(features)) if len(features) <= len(qubits) else _leading_axes(own)
+        directions[np.ix_(features, qubits[: axes.shape[1]])] = axes[:, : len(qubits)]
+    return cloud.along(directions, width)
 
 
 def label_guided(cloud: Cloud, class_shares: Floats, width: int) -> list[Projection]:

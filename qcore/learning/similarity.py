@@ -1,6 +1,6 @@
 """The quantum kernel and its classical control, behind one interface."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from qcore.arrays import Floats, Ints
 from qcore.circuits.template import Template
 from qcore.data.geometry import squared_distances
+from qcore.execution.dry_run import DryRun
 from qcore.execution.executor import Executor
-from qcore.execution.workloads import Estimate, Rows
+from qcore.execution.workloads import Estimate, Rows, Shareable
 from qcore.learning.contracts import Kernel
 
 
@@ -31,6 +32,7 @@ class QuantumSimilarity:
 
     kernel: Kernel
     template: Template
+    features: int
     start: Floats
     executor: Executor = field(default_factory=Executor)
 
@@ -39,7 +41,17 @@ class QuantumSimilarity:
         return self.template.live_weights
 
     def estimate(self, weights: Floats, left: Rows, right: Rows | None = None) -> Estimate:
-        return self.kernel.estimate(self.template, weights, left, right, self.executor)
+        found = self.kernel.estimate(self.template, weights, left, right, self.executor)
+        shape = len(left.values), len((right or left).values)
+        if not isinstance(found, Estimate) or np.shape(found.values) != shape:
+            raise self.kernel.fault(f"did not give an Estimate whose values have the shape {shape}")
+        return found
+
+    def rehearsed(self, dry: DryRun, points: int = 2) -> DryRun:
+        """Fill `dry` with the experiments for this many made-up rows."""
+        rows = np.random.default_rng(0).uniform(-1, 1, (points, self.features))
+        replace(self, executor=dry).estimate(self.start, Shareable(rows))
+        return dry
 
 
 class RbfSimilarity:

@@ -19,6 +19,8 @@ class Spsa(Settings):
     A grouping changes in jumps, so the default perturbation is far wider than the paper's.
     """
 
+    short_forms = ({"const": "paper"}, {"type": "object", "required": ["name"]})
+
     iterations: int = Field(default=40, ge=1, le=100_000)
     step: PositiveFloat = 1.0
     perturbation: PositiveFloat = 0.25

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from qcore.arrays import Floats
-from qcore.circuits.template import build_template
+from qcore.circuits.building import build_template
 from qcore.errors import InputError
+from qcore.execution.dry_run import DryRun
 from qcore.execution.executor import Executor
 from qcore.learning.similarity import QuantumSimilarity
 from qcore.spec.job import CircuitSpec, ExecutionSpec, Job, QuantumSpec
@@ -20,11 +21,11 @@ def exact_similarity(circuit: CircuitSpec, features: int, seed: int) -> QuantumS
         encoder=circuit.encoder,
         ansatz=circuit.ansatz,
         sharing=circuit.sharing,
-        qubits=circuit.qubits,
+        sites=circuit.sites,
         features=features,
     )
     start = _starting_weights(circuit, template.weight_count, seed)
-    return QuantumSimilarity(circuit.kernel, circuit.kernel.trim(template), start)
+    return QuantumSimilarity(circuit.kernel, circuit.kernel.trim(template), features, start)
 
 
 def executor_for(spec: ExecutionSpec, repair: bool | None = None) -> Executor:
@@ -39,10 +40,9 @@ def on_backend(similarity: QuantumSimilarity, spec: QuantumSpec) -> QuantumSimil
 
 def check_kernel(job: Job, *, features: int, points: int) -> QuantumSimilarity:
     """Raise now whatever would stop this kernel later."""
-    executor = executor_for(job)
-    executor.require_room((points, points), job.circuit.qubits)
+    executor_for(job).require_room((points, points), job.circuit.qubits)
     similarity = exact_similarity(job.circuit, features, job.seed)
-    executor.program(similarity.template)
+    similarity.rehearsed(DryRun(job.backend))
     return similarity
 
 

@@ -18,7 +18,7 @@ from qcore.privacy.release import Release
 from qcore.progress import SILENT, Progress
 from qcore.runs.assembly import check_kernel, exact_similarity, on_backend
 from qcore.runs.dataset import Dataset
-from qcore.runs.diagnostics import kernel_outputs
+from qcore.runs.diagnostics import kernel_outputs, symmetry_notes
 from qcore.runs.outputs import Learned, Outputs
 from qcore.runs.saved_model import SavedModel
 from qcore.runs.tables import integer_csv
@@ -27,6 +27,7 @@ from qcore.spec.job import ClusterSpec, Job
 
 def check(job: Job, dataset: Dataset) -> None:
     width = circuit_width(job, dataset.schema.width)
+    job.circuit.places(dataset.schema.feature_columns)
     similarity = check_kernel(job, features=width, points=job.coreset.max_points)
     if _settings(job).tune != "none" and not len(similarity.tunable):
         raise InputError(
@@ -93,7 +94,7 @@ def learn(job: Job, source: Release | Dataset, progress: Progress) -> Learned:
         **outputs.metrics,
         "shots_used": measured.executor.shots_used,
     }
-    outputs.notes += filter(None, [shortfall(job, model)])
+    outputs.notes += filter(None, [shortfall(job, model), *symmetry_notes(job.circuit)])
     outputs.details["point_clusters"] = model.grouping.labels.tolist()
     saved = SavedModel(source.schema, job.circuit, model, job.data.format)
     outputs.files["model.npz"] = saved.to_bytes()
@@ -149,6 +150,7 @@ def _pipeline(job: Job, release: Release) -> Pipeline:
         k=settings.k,
         width=circuit_width(job, release.schema.width),
         kept_features=job.data.features,
+        places=job.circuit.places(release.schema.feature_columns),
         clusterer=settings.method,
         tune=settings.tune,
         optimizer=settings.optimizer,
@@ -159,6 +161,8 @@ def _pipeline(job: Job, release: Release) -> Pipeline:
 def circuit_width(job: Job, features: int) -> int:
     """A feature for each qubit, or as many as k centres can span if the encoder has the room."""
     settings = _settings(job)
+    if job.circuit.groups:
+        return job.circuit.qubits
     wanted = max(job.circuit.qubits, settings.k - 1)
     return settings.width or min(wanted, job.circuit.capacity, features)
 

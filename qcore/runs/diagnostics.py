@@ -6,11 +6,13 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qcore.arrays import Floats
+from qcore.circuits.symmetry import MOST_QUBITS, is_symmetric
 from qcore.circuits.template import Template
-from qcore.execution.program import Program
+from qcore.execution.dry_run import DryRun
 from qcore.execution.workloads import Estimate
 from qcore.learning.similarity import QuantumSimilarity
 from qcore.runs.outputs import Outputs
+from qcore.spec.job import CircuitSpec
 
 _MOST_DRAWN_GATES = 600
 
@@ -51,19 +53,19 @@ def kernel_outputs(estimate: Estimate, exact: Floats, similarity: QuantumSimilar
     if estimate.errors is not None:
         outputs.files["kernel_errors.npy"] = estimate.errors
     outputs.files["circuit.txt"] = _template_drawing(similarity.template)
-    outputs.details["circuit"] = circuit_facts(similarity.executor.program(similarity.template), 2)
+    outputs.details["circuit"] = similarity.rehearsed(DryRun(similarity.executor.backend)).facts
     return outputs
 
 
-def circuit_facts(program: Program, passes: int) -> dict[str, float]:
-    """Of the compiled circuit. An overlap runs it twice: forward, then backward."""
-    two_qubit = sum(len(g.qubits) == 2 and g.name != "barrier" for g in program.circuit.data)
-    return {
-        "qubits": len(program.active),
-        "depth": passes * program.circuit.depth(),
-        "two_qubit_gates": passes * two_qubit,
-        "expected_errors": passes * float(program.gate_errors.sum()),
-    }
+def symmetry_notes(circuit: CircuitSpec) -> list[str]:
+    ansatz, sharing, sites = circuit.ansatz, circuit.sharing, circuit.sites
+    if len(sites) > MOST_QUBITS or is_symmetric(ansatz, sharing, sites):
+        return []
+    return [
+        f"`{sharing.name}` ties the weights, but the circuit does not commute with its group, "
+        "since the ansatz's own gates lack that symmetry. `eqc` with `entanglement: all_to_all` "
+        "has every symmetry."
+    ]
 
 
 def drawing(circuit: QuantumCircuit) -> bytes:

@@ -3,12 +3,15 @@
 import hashlib
 from functools import lru_cache
 
+import numpy as np
+
 from qcore.circuits.user_circuits import read_circuit, read_observable
 from qcore.errors import located
+from qcore.execution.dry_run import DryRun
 from qcore.execution.executor import Executor
 from qcore.execution.workloads import Expectations
 from qcore.runs.assembly import executor_for
-from qcore.runs.diagnostics import circuit_facts, drawing, estimate_outputs
+from qcore.runs.diagnostics import drawing, estimate_outputs
 from qcore.runs.outputs import Outputs
 from qcore.runs.tables import rows_csv
 from qcore.spec.expectation import ExpectationJob, ExpectationSpec
@@ -17,7 +20,7 @@ _MOST_EXACT_QUBITS = 22
 
 
 def check(job: ExpectationJob) -> None:
-    executor_for(job).program(workload_of(job))
+    DryRun(job.backend).expectations(workload_of(job))
 
 
 def fingerprint(job: ExpectationJob) -> str:
@@ -26,10 +29,11 @@ def fingerprint(job: ExpectationJob) -> str:
 
 def measure(job: ExpectationJob) -> Outputs:
     workload, executor = workload_of(job), executor_for(job)
-    estimate = executor.expectations(workload)
+    estimate = executor.expectations(workload).reshaped(np.ravel)
+    (dry := DryRun(job.backend)).expectations(workload)
     exact = estimate.values if executor.is_exact else None
     if exact is None and workload.circuit.num_qubits <= _MOST_EXACT_QUBITS:
-        exact = Executor().expectations(workload).values
+        exact = Executor().expectations(workload).values[0]
     outputs = estimate_outputs(estimate, exact, len(estimate.values))
     rows = [
         {
@@ -42,7 +46,7 @@ def measure(job: ExpectationJob) -> Outputs:
     ]
     outputs.details |= {
         "observables": rows,
-        "circuit": circuit_facts(executor.program(workload), 1),
+        "circuit": dry.facts,
     }
     outputs.files = {"expectations.csv": rows_csv(rows), "circuit.txt": drawing(workload.circuit)}
     return outputs

@@ -12,7 +12,6 @@ from qcore.errors import BudgetError, located
 from qcore.execution.dry_run import DryRun
 from qcore.execution.experiments import Experiment
 from qcore.execution.measuring import circuit_of, whole_shots
-from qcore.execution.program import Program
 from qcore.queued.approval import quotas, suggested_cap
 from qcore.queued.contracts import QueuedBackend
 from qcore.queued.packing import Load, Packed, pack, prices_of
@@ -22,7 +21,6 @@ from qcore.runs.assembly import check_kernel, executor_for
 from qcore.runs.cell import TASKS, served
 from qcore.runs.custodian import Consent, Custodian
 from qcore.runs.dataset import Datasets
-from qcore.runs.diagnostics import circuit_facts
 from qcore.spec.expectation import ExpectationJob
 from qcore.spec.job import Job
 from qcore.spec.study import Cell, load_study
@@ -91,7 +89,12 @@ def plan(job: str | PathLike[str] | Mapping[str, Any], *, overrides: Iterable[st
     prices = prices_of(jobs)
     count, price = sum(map(len, jobs.values())), sum(prices.values())
     notes = [text for own in plans for text in (own.note, own.warning) if text]
-    notes += _device_notes(count, prices, queue) if jobs else ["It runs here, on no device."]
+    notes += _device_notes(count, prices, queue) if jobs else []
+    for backend in dict.fromkeys(cell.job.backend for cell in study.cells):
+        if not backend.local and not isinstance(backend, QueuedBackend):
+            notes.append(f"The {backend.name} backend is remote. qcore cannot price or cap it.")
+        elif not jobs:
+            notes.append(f"The {backend.name} backend runs here, on no device.")
     notes += _privacy_notes([cell.job for cell in study.cells], datasets)
     return Plan([own.row for own in plans], count, price, list(dict.fromkeys(notes)))
 
@@ -100,11 +103,8 @@ def plan_cell(cell: Cell, queue: Queue, datasets: Datasets) -> CellPlan:
     job = served(cell, queue).job
     dry = DryRun(job.backend, shots=job.shots, mitigations=job.mitigation, repair=False, seed=0)
     if isinstance(job, ExpectationJob):
-        workload = expectation_task.workload_of(job)
-        dry.expectations(workload)
-        program = dry.program(workload)
-        signal = _signal(program, 1, {q for e in dry.experiments for q in e.qubits})
-        return CellPlan(cell, circuit_facts(program, 1), signal, dry.experiments)
+        dry.expectations(expectation_task.workload_of(job))
+        return CellPlan(cell, dry.facts, dry.signal, dry.experiments)
 
     dataset, note, rounds = datasets[job.data], None, 1
     if job.needs_release:
@@ -118,14 +118,13 @@ def plan_cell(cell: Cell, queue: Queue, datasets: Datasets) -> CellPlan:
     similarity = check_kernel(job, features=width, points=points)
     if executor_for(job).is_exact:
         # Each row's state is simulated once, and no pair gets a circuit.
-        points, rounds = 2, points
-    elif job.task == "cluster":
+        first = similarity.rehearsed(dry).experiments[:1]
+        once = tuple(replace(own, left=own.left[:1], pairs=None) for own in first)
+        return CellPlan(cell, dry.facts, dry.signal, once, points, note)
+    if job.task == "cluster":
         rounds = cluster_task.most_kernels(job)
-    rows = job.rows(np.random.default_rng(0).uniform(-1, 1, (points, width)))
-    replace(similarity, executor=dry).estimate(similarity.start, rows)
-    program = dry.program(similarity.template)
-    signal = _signal(program, 2, program.initial)
-    return CellPlan(cell, circuit_facts(program, 2), signal, dry.experiments, rounds, note)
+    similarity.rehearsed(dry, points)
+    return CellPlan(cell, dry.facts, dry.signal, dry.experiments, rounds, note)
 
 
 def device_jobs(plans: Iterable[CellPlan], queue: Queue) -> dict[str, list[Packed]]:
@@ -142,11 +141,6 @@ def device_jobs(plans: Iterable[CellPlan], queue: Queue) -> dict[str, list[Packe
             first[backend.sender] += loads
             later[backend.sender] += pack(loads, device) * (own.rounds - 1)
     return {s: pack(loads, queue.connections.device(s)) + later[s] for s, loads in first.items()}
-
-
-def _signal(program: Program, passes: int, read: Iterable[int]) -> float:
-    misreads = [program.error_rates.get(("measure", (qubit,)), 0.0) for qubit in read]
-    return float(np.prod(1 - program.gate_errors) ** passes * np.prod(1 - np.array(misreads)))
 
 
 def _device_notes(jobs: int, prices: dict[str, int], queue: Queue) -> list[str]:

@@ -17,6 +17,7 @@ from qcore.queued.approval import agree
 from qcore.queued.contracts import is_paid
 from qcore.queued.packing import prices_of
 from qcore.queued.queue import Pending, Queue
+from qcore.registry import blame
 from qcore.runs import index
 from qcore.runs.cell import check_cell, run_cell, served
 from qcore.runs.custodian import Consent, Custodian
@@ -146,7 +147,7 @@ def _default_folder(study: Study) -> RunFolder:
 
 
 def _describe(failures: list[tuple[Cell, Exception]], folder: RunFolder) -> str:
-    firsts = {str(error): cell for cell, error in reversed(failures)}
+    firsts = {_cause(error): cell for cell, error in reversed(failures)}
     lines = [
         f"Cell {cell.index} failed: {cause} (see {folder.error_log(cell)})"
         for cause, cell in sorted(firsts.items(), key=lambda first: first[1].index)[:5]
@@ -154,6 +155,10 @@ def _describe(failures: list[tuple[Cell, Exception]], folder: RunFolder) -> str:
     states = [folder.state(cell) for cell in folder.study.cells]
     done = f"{states.count('done')} of {len(states)} cells are done."
     return "\n".join([*lines, f"{done} {how_to_resume(folder.path)}"])
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, QcoreError) else blame(error) or str(error)
 
 
 def how_to_resume(folder: Path) -> str:

@@ -22,7 +22,7 @@ from qcore.parts import Settings
 from qcore.runs.assembly import exact_similarity
 from qcore.spec.data import DataSpec
 from qcore.spec.job import CircuitSpec
-from qcore.spec.part_fields import AS_WRITTEN, named
+from qcore.spec.part_fields import Named
 from qcore.spec.validation import validate
 
 _KIND = "clustering model"
@@ -31,7 +31,7 @@ _KIND = "clustering model"
 class _Header(Settings):
     table: Schema
     circuit: CircuitSpec
-    format: Annotated[DataFormat, named(DataFormat), AS_WRITTEN] | None = None
+    format: Annotated[DataFormat, Named(DataFormat)] | None = None
     power: int
 
 

@@ -45,5 +45,5 @@ def _slope(angle: ParameterExpression, parameter: Parameter) -> float:
     except TypeError:
         raise InputError(
             f"the gate angle {angle} is not linear in its parameters. "
-            "Give the gate a parameter of its own, and compute it in the encoder's `angles`."
+            "Only an encoder may have such angles."
         ) from None

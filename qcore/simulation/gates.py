@@ -37,10 +37,27 @@ def positions(circuit: QuantumCircuit, gate: CircuitInstruction) -> tuple[int, .
     return tuple(circuit.find_bit(qubit).index for qubit in gate.qubits)
 
 
+def in_engine_gates(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Two-qubit phases stay diagonal, and so cheap. Qiskit would make each of them two CNOTs."""
+    if circuit.count_ops().keys() & {"cp", "rzz"}:
+        source, circuit = circuit, circuit.copy_empty_like()
+        for gate in source.data:
+            if gate.name == "cp":
+                circuit.rz(gate.params[0] / 2, gate.qubits[0])
+                circuit.crz(gate.params[0], *gate.qubits)
+            elif gate.name == "rzz":
+                circuit.rz(gate.params[0], gate.qubits[1])
+                circuit.crz(-2 * gate.params[0], *gate.qubits)
+            else:
+                circuit.append(gate)
+    if circuit.count_ops().keys() <= {*_SUPPORTED, "barrier"}:
+        return circuit
+    return transpile(circuit, basis_gates=sorted(_SUPPORTED), optimization_level=0)
+
+
 def list_gates(circuit: QuantumCircuit) -> GateList:
     parameters = circuit.parameters
-    if not circuit.count_ops().keys() <= {*_SUPPORTED, "barrier"}:
-        circuit = transpile(circuit, basis_gates=sorted(_SUPPORTED), optimization_level=0)
+    circuit = in_engine_gates(circuit)
     gates = [instruction for instruction in circuit.data if instruction.name != "barrier"]
     angles = [gate.params[0] if gate.name in _AXES else 0.0 for gate in gates]
     listed = GateList(

@@ -23,17 +23,20 @@ class NoisyEngine:
     def __init__(
         self,
         circuit: QuantumCircuit,
-        mirror: QuantumCircuit,
+        mirror: QuantumCircuit | None,
         qubits: Sequence[int],
         noise: GateNoise,
     ) -> None:
-        self._forward, self._mirror = NoisyCircuit(circuit, noise), NoisyCircuit(mirror, noise)
+        self._forward = NoisyCircuit(circuit, noise)
+        self._mirror = None if mirror is None else NoisyCircuit(mirror, noise)
         self._qubits = list(qubits)
         self._row_bytes = 8 * 4 ** len(qubits)
         self._kept: tuple[bytes, Floats] | None = None
 
     def means(self, left: Floats, right: Floats, scores: Mapping[int, Floats]) -> Floats:
         """For each pair, the mean of the product of `scores[qubit][its true bit]`."""
+        if self._mirror is None:
+            raise TypeError("pairs need the circuit's mirror")
         effect = {qubit: _diagonal(*scores.get(qubit, (1.0, 1.0))) for qubit in self._qubits}
         held = max(_HELD_BYTES // self._row_bytes, 1)
         stripe = max(held // 4, 1)
@@ -46,6 +49,23 @@ class NoisyEngine:
                 out[row : row + stripe, column : column + held] = states @ effects.T
             del effects
         return out
+
+    def probabilities(self, bindings: Floats, read: Sequence[int]) -> Floats:
+        """For each row, the chance of each outcome, whose bit i is the true one of `read[i]`."""
+        basis = np.array([_diagonal(1.0, 0.0), _diagonal(0.0, 1.0)])
+        stripe = max(_KEPT_BYTES // self._row_bytes, 1)
+        kept = [qubit for qubit in self._qubits if qubit in read]
+        order = [1 + kept.index(qubit) for qubit in reversed(read)]
+        out = np.empty((len(bindings), 2 ** len(read)))
+        for start in range(0, len(bindings), stripe):
+            tensor = self._states(bindings[start : start + stripe])
+            rows, done = len(tensor), len(tensor)
+            for qubit in self._qubits:
+                effects = basis if qubit in read else basis.sum(axis=0, keepdims=True)
+                tensor, done = effects @ tensor.reshape(done, 4, -1), done * len(effects)
+            by_bit = tensor.reshape(rows, *[2] * len(read)).transpose(0, *order)
+            out[start : start + stripe] = by_bit.reshape(rows, -1)
+        return np.maximum(out, 0)
 
     def _states(self, bindings: Floats) -> Floats:
         """The last ones are kept if small: a mitigation asks again with other scores."""

@@ -1,4 +1,4 @@
-"""Exact states and overlaps of one circuit over many bindings."""
+"""Exact states of one circuit over many bindings."""
 
 import math
 
@@ -46,23 +46,6 @@ class Engine:
         evolve(plan, order, terms, columns, cosines, sines, tables, old, new, matrix, out)
         return out
 
-    def overlaps(self, left: Floats, right: Floats | None = None) -> Floats:
-        """|<left_i|right_j>|^2. Without `right`, one triangle is computed and mirrored."""
-        kets = self.states(left if right is None else right)
-        out = np.empty((len(left), len(kets)))
-        stripe = stripe_rows(self._gates.qubits)
-        for start in range(0, len(left), stripe):
-            rows = slice(start, start + stripe)
-            if right is None:
-                block = _squared_products(kets[rows], kets[start:])
-                corner = block[:, :stripe]
-                corner[:] = (corner + corner.T) / 2
-                np.fill_diagonal(corner, 1.0)
-                out[rows, start:], out[start:, rows] = block, block.T
-            else:
-                out[rows] = _squared_products(self.states(left[rows]), kets)
-        return out
-
 
 def stripe_rows(qubits: int) -> int:
     """How many states to hold at once besides the ones that must be kept."""
@@ -73,10 +56,3 @@ def _aligned(*shape: int) -> Floats:
     """Starting on a cache line, so that no vector load straddles two."""
     spare = np.empty(math.prod(shape) + 8)
     return spare[-spare.ctypes.data % 64 // 8 :][: math.prod(shape)].reshape(shape)
-
-
-def _squared_products(bras: Complexes, kets: Complexes) -> Floats:
-    parts = (bras.conj() @ kets.T).view(np.float64)
-    parts *= parts
-    squares: Floats = parts[:, ::2] + parts[:, 1::2]
-    return np.minimum(squares, 1.0, out=squares)

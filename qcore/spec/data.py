@@ -10,7 +10,6 @@ from pydantic import (
     Field,
     PositiveInt,
     StringConstraints,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -18,9 +17,9 @@ from pydantic import (
 from qcore.data.columns import Column, name_key
 from qcore.data.contracts import DataFormat, Generator, Source, Table
 from qcore.errors import InputError
-from qcore.parts import Settings, problem
+from qcore.parts import JobPath, Settings, problem
 from qcore.registry import installed
-from qcore.spec.part_fields import AS_WRITTEN, named
+from qcore.spec.part_fields import Named
 
 Name = Annotated[
     str,
@@ -30,18 +29,10 @@ Name = Annotated[
 _LABELLED_HOLDOUT = 0.2
 
 
-def _anchored(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or "", path.expanduser()).resolve()
-
-
-JobPath = Annotated[Path, AfterValidator(_anchored)]
-"""A path that starts from the job file's folder."""
-
-
 class DataSpec(Settings):
     path: JobPath | None = None
-    format: Annotated[DataFormat, named(DataFormat), AS_WRITTEN] | None = None
-    generator: Annotated[Generator, named(Generator), AS_WRITTEN] | None = None
+    format: Annotated[DataFormat, Named(DataFormat)] | None = None
+    generator: Annotated[Generator, Named(Generator)] | None = None
     name: Name | None = None
     version: Name | None = None
     public: bool = False
@@ -70,7 +61,7 @@ class DataSpec(Settings):
             f"no format goes by {extension!r}. Set `format` to one of: {names}", key="path"
         )
 
-    @field_validator("ignore", mode="before")
+    @field_validator("ignore", mode="before", json_schema_input_type=str | list[str])
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given

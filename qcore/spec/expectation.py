@@ -4,9 +4,10 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from qcore.parts import Settings, problem
-from qcore.spec.data import JobPath
+from qcore.parts import JobPath, Settings, problem
 from qcore.spec.job import ExecutionSpec
+
+_AsWritten = str | list[str] | dict[str, str | dict[str, float]]
 
 
 class ExpectationSpec(Settings):
@@ -16,7 +17,7 @@ class ExpectationSpec(Settings):
     observables: dict[str, dict[str, float]] = Field(min_length=1)
     parameters: dict[str, float] = Field(default_factory=dict)
 
-    @field_validator("observables", mode="before")
+    @field_validator("observables", mode="before", json_schema_input_type=_AsWritten)
     @classmethod
     def _expand_short_forms(cls, given: Any) -> Any:
         if isinstance(given, str | list):

@@ -1,10 +1,20 @@
 """One job, with every value settled: a cell of a sweep."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
-from qcore.circuits.contracts import Ansatz, Encoder, Sharing
+from qcore.circuits.contracts import Ansatz, Encoder, Sharing, Sites
+from qcore.circuits.groups import Places, places_of, sites_of
+from qcore.data.columns import name_key
 from qcore.errors import InputError
 from qcore.execution.contracts import Backend, Mitigation, require_sendable
 from qcore.execution.workloads import Rows, Shareable
@@ -12,10 +22,14 @@ from qcore.learning.contracts import Clusterer, Kernel
 from qcore.learning.spsa import Spsa
 from qcore.parts import Settings, problem
 from qcore.spec.data import DataSpec
-from qcore.spec.part_fields import AS_WRITTEN, named
+from qcore.spec.part_fields import Named
 
 MAX_QUBITS = 28
 MAX_POINTS = 2048
+
+ColumnName = Annotated[str, AfterValidator(name_key)]
+_Step = Annotated[Mitigation, Named(Mitigation)]
+_StepAsWritten = _Step | Literal["none"] | None
 
 
 def _default() -> Any:
@@ -43,11 +57,43 @@ class CoresetSpec(Settings):
 
 class CircuitSpec(Settings):
     qubits: int = Field(default=8, ge=1, le=MAX_QUBITS)
-    encoder: Annotated[Encoder, named(Encoder, "hybrid"), AS_WRITTEN] = _default()
-    ansatz: Annotated[Ansatz, named(Ansatz, "eqc"), AS_WRITTEN] = _default()
-    sharing: Annotated[Sharing, named(Sharing, "p4m"), AS_WRITTEN] = _default()
-    kernel: Annotated[Kernel, named(Kernel, "compute_uncompute"), AS_WRITTEN] = _default()
+    encoder: Annotated[Encoder, Named(Encoder, "hybrid")] = _default()
+    ansatz: Annotated[Ansatz, Named(Ansatz, "eqc")] = _default()
+    sharing: Annotated[Sharing, Named(Sharing, "p4m")] = _default()
+    kernel: Annotated[Kernel, Named(Kernel, "compute_uncompute")] = _default()
     weights: Literal["small", "zero", "uniform"] | tuple[float, ...] = "small"
+    groups: dict[str, Annotated[tuple[ColumnName, ...], Field(min_length=1)]] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _qubitwise_for_groups(cls, given: Any) -> Any:
+        is_grouped = isinstance(given, dict) and given.get("groups")
+        return {"encoder": "angle", **given} if is_grouped else given
+
+    @model_validator(mode="after")
+    def _check_groups(self) -> Self:
+        named = [column for own in (self.groups or {}).values() for column in own]
+        if len(set(named)) < len(named):
+            raise problem("a column can be in only one group, once", key="groups")
+        if len(self.groups or ()) > self.qubits:
+            raise problem(f"each group needs one of the {self.qubits} qubits", key="groups")
+        if self.groups and self.capacity != self.qubits:
+            raise problem(
+                f"the {self.encoder.name} encoder does not give each feature a qubit, so features "
+                "have no place on the grid. Use `encoder: angle`",
+                key="groups",
+            )
+        return self
+
+    @property
+    def sites(self) -> Sites:
+        return sites_of(self.groups or {}, self.ansatz.path(self.qubits))
+
+    def places(self, columns: Sequence[str]) -> Places | None:
+        """`columns` names the column behind each feature."""
+        if not self.groups:
+            return None
+        return places_of(self.groups, self.ansatz.path(self.qubits), columns)
 
     @property
     def capacity(self) -> int:
@@ -57,7 +103,7 @@ class CircuitSpec(Settings):
 class ClusterSpec(Settings):
     k: int = Field(ge=1, le=MAX_POINTS)
     tune: Literal["unsupervised", "labels", "none"] = "unsupervised"
-    method: Annotated[Clusterer, named(Clusterer, "spectral"), AS_WRITTEN] = _default()
+    method: Annotated[Clusterer, Named(Clusterer, "spectral")] = _default()
     optimizer: Spsa = _default()
     width: int | None = Field(default=None, ge=1)
     tune_on: Literal["simulator", "backend"] = "simulator"
@@ -66,12 +112,14 @@ class ClusterSpec(Settings):
 class ExecutionSpec(Settings):
     """Where and how circuits run."""
 
-    backend: Annotated[Backend, named(Backend, "statevector"), AS_WRITTEN] = _default()
+    backend: Annotated[Backend, Named(Backend, "statevector")] = _default()
     shots: int | None = Field(default=None, ge=1, le=10**9)
-    mitigation: tuple[Annotated[Mitigation, named(Mitigation), AS_WRITTEN], ...] = ()
+    mitigation: tuple[_Step, ...] = ()
     seed: NonNegativeInt = 0
 
-    @field_validator("mitigation", mode="before")
+    @field_validator(
+        "mitigation", mode="before", json_schema_input_type=_StepAsWritten | list[_StepAsWritten]
+    )
     @classmethod
     def _as_chain(cls, given: Any) -> Any:
         chain = given if isinstance(given, list | tuple) else [given]
@@ -134,6 +182,8 @@ class Job(QuantumSpec):
                 "Raise `coreset.max_points`",
                 key="cluster.k",
             )
+        if self.cluster.width and self.circuit.groups:
+            raise problem("with `circuit.groups`, the qubits set the width", key="cluster.width")
         if self.cluster.tune == "labels" and not self.releases_labels:
             raise problem("`tune: labels` needs the label counts", key="coreset.labels")
 

@@ -18,8 +18,7 @@ from qcore.spec.yaml_text import MAX_BYTES, Document, load_yaml
 MAX_CELLS = 5000
 RECORDED = "recorded"
 """The key under which a run's job.yaml notes library versions. It is ignored on reading."""
-_TASKS = ("kernel", "cluster", "expectation")
-_PATH_KEYS = {"data": "path", "expectation": "circuit"}
+TASKS = ("kernel", "cluster", "expectation")
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def load_study(
         document = _overridden(document, override)
 
     sweep = _checked_sweep(document)
-    cells = []
+    cells, pinned = [], {key: list(values) for key, values in sweep.items()}
     for index, choice in enumerate(itertools.product(*(range(len(v)) for v in sweep.values()))):
         own = Document({k: v for k, v in document.value.items() if k != "sweep"}, document.places)
         swept = {key: sweep[key][position] for key, position in zip(sweep, choice, strict=True)}
@@ -77,10 +76,11 @@ def load_study(
             place = place_of(("sweep", key), document.places)
             own = _assigned(own, key.split("."), swept[key], place)
         cells.append(Cell(index, swept, _validated(own, folder)))
+        for key, position in zip(sweep, choice, strict=True):
+            settled = reduce(_option, key.split("."), cells[-1].job)
+            pinned[key][position] = _pinned(swept[key], settled)
     _require_methods([*sweep, *(text.partition("=")[0].strip() for text in overrides)], cells)
-    return Study(
-        origin, {key: _pinned(key, values, folder) for key, values in sweep.items()}, cells
-    )
+    return Study(origin, pinned, cells)
 
 
 def read_job_file(path: Path) -> Document:
@@ -93,10 +93,10 @@ def read_job_file(path: Path) -> Document:
 
 def _validated(document: Document, folder: Path) -> Job | ExpectationJob:
     task = document.value.get("task")
-    if task not in _TASKS:
+    if task not in TASKS:
         place = place_of(("task",), document.places)
         fault = "`task` is required" if task is None else f"unknown task {task!r}"
-        raise InputError(f"{place}: {fault}. {suggest(str(task or ''), _TASKS)}")
+        raise InputError(f"{place}: {fault}. {suggest(str(task or ''), TASKS)}")
     if task == "expectation":
         return validate(ExpectationJob, document.value, document.places, folder)
     return validate(Job, document.value, document.places, folder)
@@ -174,19 +174,19 @@ def _checked_sweep(document: Document) -> dict[str, list[Any]]:
     return {key: list(values) for key, values in sweep.items()}
 
 
-def _pinned(key: str, values: list[Any], folder: Path) -> list[Any]:
+def _option(settings: Any, key: str) -> Any:
+    return getattr(settings, key, None)
+
+
+def _pinned(written: Any, settled: Any) -> Any:
     """With paths made absolute, so that the resolved job means the same from its own folder."""
-    block, _, inner = key.partition(".")
-    name = _PATH_KEYS.get(block)
-
-    def pin(path: Any) -> Any:
-        return path and str((folder / Path(path).expanduser()).resolve())
-
-    if inner == name:
-        return [pin(value) for value in values]
-    if name and not inner:
-        return [v | {name: pin(v[name])} if name in v else v for v in values]
-    return values
+    if isinstance(settled, Path):
+        return str(settled)
+    if isinstance(written, dict):
+        return {key: _pinned(value, _option(settled, key)) for key, value in written.items()}
+    if isinstance(settled, tuple) and any(isinstance(entry, Path) for entry in settled):
+        return list(map(str, settled))
+    return written
 
 
 def _agreed(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:

@@ -69,6 +69,8 @@ def load_yaml(text: bytes | str, *, origin: str) -> Document:
             raise _problem(message, node.start_mark)
         if isinstance(node, yaml.ScalarNode):
             return _scalar(node)
+        if node.tag not in (_TAG + "seq", _TAG + "map"):
+            raise _problem(f"the tag {node.tag} is not allowed in a job", node.start_mark)
         is_list = isinstance(node, yaml.SequenceNode)
         built: dict[str | int, Any] = {}
         for index, entry in enumerate(node.value):

@@ -19,6 +19,8 @@ _ADDED_ERRORS = 1.1
 _LEAST_TOP_SCALE, _MOST_TOP_SCALE = 1.4, 3.0
 # With fewer errors expected than this, the decay is a straight line.
 _LINEAR_ERRORS = 0.05
+# Of a two-qubit gate, on a backend that does not know its own.
+_TYPICAL_ERROR = 0.01
 _RUNAWAY = 1.5
 _PLOTTED_SCALES = 13
 
@@ -121,4 +123,7 @@ class ZneMitigation(Mitigation):
 
 
 def _expected_errors(experiment: Experiment) -> float:
-    return float(experiment.program.gate_errors.sum()) * (2 if experiment.pairs else 1)
+    program = experiment.program
+    if not program.error_rates:
+        return float(_TYPICAL_ERROR * program.circuit.num_nonlocal_gates() * experiment.passes)
+    return float(program.gate_errors.sum()) * experiment.passes

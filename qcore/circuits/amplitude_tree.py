@@ -29,10 +29,10 @@ def tree_circuit(qubits: int, depth: int) -> QuantumCircuit:
     return circuit
 
 
-def tree_angles(amplitudes: Floats, depth: int) -> Floats:
-    """The angles with which `tree_circuit` prepares each row, zero-padded and normalised."""
-    nodes = np.zeros((len(amplitudes), 2**depth))
-    nodes[:, : amplitudes.shape[1]] = amplitudes
+def tree_angles(amplitudes: Floats) -> Floats:
+    """The angles with which `tree_circuit` prepares each row of 2^depth values, normalised."""
+    # Adding zero clears minus zero, which arctan2 would take for half a turn.
+    nodes, depth = amplitudes + 0.0, amplitudes.shape[1].bit_length() - 1
     angles = np.empty((len(amplitudes), 2**depth - 1))
     for level in reversed(range(depth)):
         count = 2**level
