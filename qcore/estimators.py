@@ -14,13 +14,17 @@ from qcore.arrays import Ints
 from qcore.data.contracts import Generator, Table
 from qcore.data.in_memory import columns_of, table_of
 from qcore.errors import InputError
+from qcore.queued.contracts import is_paid
+from qcore.queued.packing import prices_of
 from qcore.queued.queue import Queue
 from qcore.runs import cluster_task
-from qcore.runs.calls import call
+from qcore.runs.calls import approved, call, queue_for
 from qcore.runs.custodian import Consent, Custodian
 from qcore.runs.dataset import Datasets
+from qcore.runs.planning import device_jobs, plan_cell
 from qcore.runs.saved_model import SavedModel
 from qcore.spec.job import Job
+from qcore.spec.study import Cell
 from qcore.spec.validation import validate
 
 _LABEL = "(label)"
@@ -107,6 +111,11 @@ class PrivateQuantumClustering(ClusterMixin, BaseEstimator):  # type: ignore[mis
         cluster_task.check(job.model_copy(update={"backend": planned}), dataset)
         custodian = Custodian(datasets, Consent(self.confirm_data, self.reuse_release))
         custodian.admit([job])
+        if is_paid(backend := job.backend) and any(quote.new for quote in custodian.quote([job])):
+            # A cap that refuses the fit must do so before any epsilon is spent.
+            queue = queue_for(backend)
+            prices = prices_of(device_jobs([plan_cell(Cell(0, {}, job), queue, datasets)], queue))
+            job = job.model_copy(update={"backend": approved(backend, queue, prices)})
         custodian.charge([job])
         release = custodian.release(job).release
         model = call(

@@ -67,6 +67,10 @@ class Part(Settings):
         """The part as a job file writes it."""
         return {"name": self.name, **self.model_dump(mode="json", exclude_none=True)}
 
+    def fingerprint(self) -> str:
+        """Of any file that the part reads, so that a run notices when it changes."""
+        return ""
+
     @classmethod
     def title(cls) -> str:
         package = PACKAGES.get(cls, f"the module {cls.__module__}")

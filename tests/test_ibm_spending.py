@@ -2,13 +2,17 @@
 
 import io
 import os
+import shutil
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from qiskit_ibm_runtime import QiskitRuntimeService
+from sklearn.model_selection import cross_val_score
+from sklearn.svm import SVC
 
 import qcore
 from qcore import InputError, QcoreError
@@ -16,6 +20,7 @@ from qcore.privacy.ledger import Ledger
 from qcore.queued import dispatcher
 from qcore.queued.packing import Load, pack
 from qcore.runs import dataset
+from qcore.runs.device_jobs import overview, queue_at
 from qcore_backends.ibm import IbmBackend
 from samples import JOBS, device_job, ibm, visits, visits_job, write_job, write_table
 from stand_in import KEY, Fault, Instance
@@ -217,3 +222,66 @@ def test_a_wrong_key_is_named(cloud, monkeypatch):
     monkeypatch.setenv("QISKIT_IBM_TOKEN", "another-made-up-key")
     with pytest.raises(QcoreError, match="valid API token"):
         qcore.run(device_job(), "out")
+
+
+def test_workers_share_one_cap(cloud):
+    X, y = np.random.default_rng(0).uniform(-1, 1, (8, 2)), np.arange(8) % 2
+    kernel = qcore.QuantumKernel({"qubits": 2}, ibm(max_seconds=10), 100, public=True)
+    with pytest.raises(InputError, match="the cap leaves"):
+        cross_val_score(SVC(kernel=kernel), X, y, cv=4, n_jobs=2, error_score="raise")
+    assert 0 < cloud.billed <= 10
+
+
+def test_a_fit_that_the_cap_refuses_spends_no_epsilon_and_a_new_total_no_device_time(cloud):
+    X = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
+    small = {"max_points": 4, "circuit": {"qubits": 2}, "shots": 100, "tune": "none"}
+    model = qcore.PrivateQuantumClustering(2, data_name="x", bounds=(-1, 1), **small)
+    with pytest.raises(InputError, match="Nothing was sent"):
+        model.set_params(backend=ibm(max_seconds=1)).fit(X)
+    assert not Ledger().accounts()
+    for total in (None, 3.0):
+        model.set_params(backend=ibm(), total=total).fit(X)
+    assert len(cloud.jobs) == 1
+    (journal,) = Path("home/calls").glob("*.sqlite")
+    assert [row[2] for row in overview(queue_at(journal))[0].rows] == ["done"]
+
+
+def test_a_job_finds_its_own_folder_however_it_is_spelled(cloud):
+    qcore.run(write_job(device_job(device="fake_manila")))
+    job = device_job([2000])
+    job["sweep"]["backend"] = [backend := job.pop("backend")]
+    assert qcore.run(write_job(job), detach=True).folder.name == "job-2"
+    shutil.rmtree("runs/job")
+    backend |= {"max_seconds": 200, "mode": "job"}
+    assert qcore.run(write_job(job)).folder.name == "job-2" and len(cloud.jobs) == 1
+
+
+def test_a_job_that_was_given_up_still_counts_against_the_cap(cloud):
+    cloud.faults, cloud.listing_lag = [Fault("POST /jobs", 502, accepted=True)], 10**6
+    for resend, message in ((False, "uncertain"), (True, "does not cover")):
+        with pytest.raises(QcoreError, match=message):
+            qcore.run(device_job([20000], max_seconds=12), "out", resend=resend)
+    assert len(cloud.jobs) == 1
+
+
+def test_the_cap_cannot_go_below_what_is_under_way(cloud):
+    cloud.held = True
+    qcore.run(device_job(), "out", detach=True)
+    with pytest.raises(InputError, match="cannot be lowered"):
+        qcore.run(device_job(), "out", max_seconds=8)
+    assert {job.status for job in cloud.jobs.values()} == {"Queued"}
+
+
+def test_cancel_goes_past_jobs_that_it_cannot_stop_and_names_them(cloud, command):
+    cloud.held, cloud.listing_lag = True, 10**6
+    cloud.faults = [Fault("POST /jobs", 502, accepted=True)]
+    assert command("run", write_job(device_job()), "--out", "out", "--detach")[0] == 1
+    status, printed = command("cancel", "out")
+    assert status == 1 and "may still run" in printed
+    assert [job.status for job in cloud.jobs.values()] == ["Queued", "Cancelled"]
+
+
+def test_debug_logs_hold_no_credential(cloud, caplog):
+    with caplog.at_level("DEBUG"):
+        qcore.run(device_job([10]), "out")
+    assert caplog.text and not any(secret in caplog.text for secret in (KEY, "crn:", "crn%3A"))

@@ -73,12 +73,10 @@ class CsvFormat(DataFormat):
         shape = _Shape(names, max(len(names), len(cells)), delimiter, skipped + has_header)
         warnings: set[str] = set()
         batches = partial(self._batches, path, shape, warnings)
-        if len(names) == 1:
-            # It may be a title. The rows below say so more clearly than a missing column would.
-            next(batches(names), None)
         decimal = self.decimal or ("," if delimiter == ";" else ".")
         notation = Notation(decimal, stated=bool(self.decimal))
-        return Table(str(path), names, batches, notation, warnings)
+        hint = _TITLE_HINT if len(names) == 1 else ""
+        return Table(str(path), names, batches, notation, warnings, hint)
 
     def open_unlabelled(self, path: Path, features: list[str]) -> Table:
         _, first = self._first_line(path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import hashlib
 from functools import lru_cache
 from typing import TYPE_CHECKING, Self
 
@@ -49,6 +50,9 @@ class FileEncoder(Encoder):
         except InputError as error:
             raise problem(str(error)) from None
         return self
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(str(self.source).encode()).hexdigest()
 
     def capacity(self, qubits: int) -> int:
         return self._parsed[2]

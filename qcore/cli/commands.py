@@ -104,13 +104,9 @@ def cancel(folder: RunPath) -> None:
     """Cancel a run's device jobs. Results that are in are kept."""
     from qcore.cli.display import show_device_jobs
     from qcore.runs import device_jobs
-    from qcore.runs.folder import RunFolder
 
-    opened = RunFolder.open(folder)
-    if not opened.journal.exists():
-        raise InputError(f"{folder} has no device jobs. Stop a local run with Ctrl-C.")
-    device_jobs.cancel(opened)
-    show_device_jobs(opened)
+    device_jobs.cancel(device_jobs.queue_at(folder))
+    show_device_jobs(folder)
     print("Cancelled. `qcore resume` would send the unfinished work again.")
 
 

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from qcore.parts import Part
     from qcore.privacy.ledger import Account
     from qcore.registry import Registry
-    from qcore.runs.folder import RunFolder
     from qcore.runs.planning import Plan
     from qcore.runs.results import RunResult
 
@@ -127,10 +126,10 @@ def show_plan(plan: Plan) -> None:
     print(*plan.notes, sep="\n")
 
 
-def show_device_jobs(folder: RunFolder) -> None:
-    from qcore.runs.device_jobs import overview
+def show_device_jobs(path: Path) -> None:
+    from qcore.runs.device_jobs import overview, queue_at
 
-    jobs, remarks = overview(folder)
+    jobs, remarks = overview(queue_at(path))
     _table(jobs.names, jobs.rows)
     print(*remarks, sep="\n")
 
@@ -163,7 +162,7 @@ def show_status(paths: Sequence[Path], *, in_detail: bool) -> None:
             advice.append(f"To continue: qcore resume {shlex.quote(str(path))}")
     _table(["run", "state", "done", "failed", "waiting"], rows)
     if in_detail and folder.journal.exists():
-        show_device_jobs(folder)
+        show_device_jobs(folder.path)
     for line in advice:
         print(line)
 

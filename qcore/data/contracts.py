@@ -28,6 +28,7 @@ class Table:
     """Named columns. `batches(names)` streams those columns, as Arrow text or numbers.
 
     How one row is read must not depend on any other row. Reading may add to `warnings`.
+    `hint` is advice for when a column is not found.
     """
 
     origin: str
@@ -35,6 +36,7 @@ class Table:
     batches: Callable[[list[str]], Iterator[pa.RecordBatch]]
     notation: Notation = Notation()
     warnings: set[str] = field(default_factory=set)
+    hint: str = ""
 
 
 class Source(Part):

@@ -19,7 +19,7 @@ def find_column(table: Table, name: str, *, role: str) -> str:
     if not found:
         raise InputError(
             f"{table.origin} has no column {name!r}, which {role} names. "
-            f"{suggest(name, table.names)}"
+            f"{suggest(name, table.names)} {table.hint}".strip()
         )
     if len(found) > 1:
         raise InputError(f"{table.origin} has {len(found)} columns called {name!r}. Rename one.")

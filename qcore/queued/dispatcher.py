@@ -125,6 +125,8 @@ class Dispatcher:
         while self._tracker.failures:
             attempt, state = self._tracker.failures.pop()
             message = f"The job tagged {attempt.tag} ended as {state.phase}. {state.reason}"
+            if state.phase == "overran":
+                message += f" It was allowed {attempt.allowed} s, and resuming doubles that."
             self._failed(attempt, message.strip(), retry=state.phase in ("failed", "expired"))
         standing = self._standing(asked)
         for attempt in standing.open:
@@ -134,7 +136,7 @@ class Dispatcher:
                 self._journal.update(attempt, replaced=True)
         queued = [a for a in standing.open if a.remark == "queued"]
         if standing.billed + sum(standing.chunks[a.chunk].seconds for a in queued) > self._cap:
-            self.halt = self._over_cap(standing)
+            self.halt = f"The queued jobs were cancelled. {self._over_cap(standing)}"
             self._tracker.cancel(only_queued=True)
         return self._standing(asked)
 

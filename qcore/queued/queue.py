@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import PrivateAttr
 from qiskit import QuantumCircuit
 
-from qcore.errors import InputError, QcoreError
+from qcore.errors import InputError, QcoreError, located
 from qcore.execution.compiler import compile_for
 from qcore.execution.contracts import Backend, Batch, Outcomes
 from qcore.execution.program import Program
@@ -72,6 +72,12 @@ class Queue:
 
     @contextmanager
     def spending(self, cap: float, *, resend: bool = False) -> Iterator[None]:
+        standing, (agreed, _) = self.standing(), self.journal.fact(_CAP) or (cap, None)
+        if standing.open and cap < min(agreed, standing.committed):
+            raise InputError(
+                f"The cap cannot be lowered to {cap:g} s: jobs that are under way may bring the "
+                f"bill to {standing.committed:g} s. To spend less, cancel them first."
+            )
         self._dispatcher = Dispatcher(
             self.journal, self.connections, self._progress, cap=cap, resend=resend
         )
@@ -105,7 +111,8 @@ class Queue:
                 compiled = self.journal.circuit(placed["circuit"])
             else:
                 device = self.connections[backend.sender].device
-                program = compile_for(circuit, device.target)
+                with located(f"backend.device {device.name}"):
+                    program = compile_for(circuit, device.target)
                 compiled = self._circuits[name] = to_qpy(program.circuit)
                 where = {"device": device.name, "calibrated": device.calibrated}
                 placed = self._facts[name] = placement(program) | {"circuit": name, "where": where}

@@ -59,7 +59,7 @@ class Standing:
 
     @property
     def _accounts(self) -> list[Attempt | Session]:
-        """A session pays for its jobs. An attempt that was given up counts if it turns up."""
+        """A session pays for its jobs. An attempt that was given up may yet run, so it counts."""
         held = {session.id: session for session in self.sessions if session.allowed}
-        own = [a for a in self.attempts if a.session not in held and (a.job or not a.replaced)]
+        own = [a for a in self.attempts if a.session not in held]
         return [*held.values(), *own]

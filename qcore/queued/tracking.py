@@ -1,8 +1,10 @@
 """Bringing a journal up to date with the service, and stopping jobs. Nothing here sends one."""
 
 import time
+from contextlib import suppress
 from typing import Any
 
+from qcore.errors import QcoreError
 from qcore.queued.connections import Connections
 from qcore.queued.contracts import JobState, Service
 from qcore.queued.journal import Attempt, Chunk, Journal
@@ -32,13 +34,18 @@ class Tracker:
                 elapsed = self._connections[session.sender].session_billed(session.id)
                 self._journal.update(session, billed=max(elapsed, sum(a.billed or 0 for a in own)))
 
-    def cancel(self, *, only_queued: bool = False) -> None:
-        chunks = self._journal.chunks()
+    def cancel(self, *, only_queued: bool = False) -> list[str]:
+        """Returns the tags of the jobs that may be running all the same."""
+        chunks, missed = self._journal.chunks(), []
         for attempt in self._journal.attempts():
             if attempt.state == "open" and (attempt.remark == "queued" or not only_queued):
                 service = self._service(chunks[attempt.chunk])
-                if job := attempt.job or service.find(attempt.tag):
-                    service.cancel(job)
+                with suppress(QcoreError):
+                    if job := attempt.job or service.find(attempt.tag):
+                        service.cancel(job)
+                        continue
+                missed.append(attempt.tag)
+        return missed
 
     def close_sessions(self, but: str | None = None) -> None:
         for session in self._journal.sessions():

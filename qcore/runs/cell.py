@@ -49,7 +49,11 @@ def check_cell(cell: Cell, datasets: Datasets) -> str:
         expectation_task.check(job)
         return expectation_task.fingerprint(job)
     TASKS[job.task].check(job, datasets[job.data])
-    return datasets[job.data].records.fingerprint
+    return _fingerprint(job, datasets[job.data])
+
+
+def _fingerprint(job: Job, dataset: Dataset) -> str:
+    return dataset.records.fingerprint + job.circuit.encoder.fingerprint()
 
 
 def run_cell(
@@ -98,7 +102,7 @@ def _learn_and_score(
     return summary | {
         "metrics": scored.metrics | summary["metrics"],
         "notes": learned.outputs.notes + scored.notes + records.warnings,
-        "fingerprint": records.fingerprint,
+        "fingerprint": _fingerprint(job, dataset),
         "files": [*(learned.outputs.files if is_together else ()), *scored.files],
     }
 

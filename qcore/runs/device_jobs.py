@@ -1,22 +1,30 @@
 """Looking at and cancelling a run's device jobs, whether or not a process is waiting for them."""
 
-from qcore.errors import QcoreError
+from pathlib import Path
+
+from qcore.errors import InputError, QcoreError
 from qcore.queued.journal import CANCELLED, Attempt
 from qcore.queued.queue import Queue
 from qcore.queued.standing import Standing
 from qcore.queued.tracking import Tracker
 from qcore.report.tables import Table
 from qcore.report.wording import number
+from qcore.runs.calls import reopened
 from qcore.runs.folder import RunFolder
 
 
-def queue_of(folder: RunFolder) -> Queue:
+def queue_at(path: Path) -> Queue:
+    """Of a run folder, or of the journal of a call from Python."""
+    if path.suffix == ".sqlite" and path.is_file():
+        return reopened(path)
+    folder = RunFolder.open(path)
+    if not folder.journal.exists():
+        raise InputError(f"{path} has no device jobs. Stop a local run with Ctrl-C.")
     return Queue(folder.journal, (cell.job.backend for cell in folder.study.cells))
 
 
-def overview(folder: RunFolder) -> tuple[Table, list[str]]:
+def overview(queue: Queue) -> tuple[Table, list[str]]:
     """A row for each job, and remarks. The service is asked about the open ones."""
-    queue = queue_of(folder)
     standing, rows = queue.standing(), []
     remarks: list[str] = []
     for attempt in standing.attempts:
@@ -26,13 +34,12 @@ def overview(folder: RunFolder) -> tuple[Table, list[str]]:
                 job, state = _asked(attempt, standing, queue)
             except QcoreError as error:
                 remarks.append(f"These are the last known states. {error}")
-        price = standing.chunks[attempt.chunk].seconds
-        rows.append([job or "-", attempt.tag, state, str(price), number(attempt.billed)])
+        rows.append([job or "-", attempt.tag, state, str(attempt.allowed), number(attempt.billed)])
     remarks.append(
         f"Billed so far: {standing.billed:g} s, of a cap of {number(queue.cap)}. "
         f"Jobs still to send: {len(standing.unsent)}."
     )
-    return Table(["job", "tag", "state", "estimated s", "billed s"], rows), remarks
+    return Table(["job", "tag", "state", "allowed s", "billed s"], rows), remarks
 
 
 def _asked(attempt: Attempt, standing: Standing, queue: Queue) -> tuple[str | None, str]:
@@ -46,13 +53,17 @@ def _asked(attempt: Attempt, standing: Standing, queue: Queue) -> tuple[str | No
     return job, f"{state.phase} {state.reason}".strip()
 
 
-def cancel(folder: RunFolder) -> None:
+def cancel(queue: Queue) -> None:
     """Results that are in are kept. A process that is running the folder stops by itself."""
-    queue = queue_of(folder)
     queue.journal.note(CANCELLED, True)
     tracker = Tracker(queue.journal, queue.connections)
     try:
-        tracker.cancel()
+        missed = tracker.cancel()
     finally:
         tracker.close_sessions()
+    if missed:
+        raise QcoreError(
+            f"The jobs tagged {', '.join(missed)} could not be found or stopped, so they may still "
+            "run and be billed. The others are cancelled. Try again later."
+        )
     tracker.refresh()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from qcore.files import (
 from qcore.queued.contracts import without_adjustable
 from qcore.runs.outputs import Outputs
 from qcore.spec.study import RECORDED, Cell, Study, load_study, read_job_file
-from qcore.spec.yaml_text import dump_yaml, load_yaml
+from qcore.spec.yaml_text import dump_yaml
 
 _LIBRARIES = (
     "qcore-platform", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "mitiq", "numpy", "scipy",
@@ -72,10 +72,10 @@ class RunFolder:
             saved = read_job_file(self.path / _JOB).value
             if isinstance(saved, dict) and isinstance(saved.get(RECORDED), dict):
                 require_known_version(saved.pop(RECORDED)["format_version"], source=self.path)
-                mine = load_yaml(dump_yaml(self.study.resolved()), origin=_JOB).value
-                same_cells = list(saved.get("sweep", ())) == list(self.study.sweep)
-                is_same = without_adjustable(saved) == without_adjustable(mine)
-                return None if is_same and same_cells else "holds a different job"
+                with suppress(InputError):
+                    if _identity(load_study(self.path / _JOB)) == _identity(self.study):
+                        return None
+                return "holds a different job"
         if self.path.exists() and not self.path.is_dir():
             return "is a file"
         own = {_LOCK, _JOB + PARTIAL_SUFFIX}
@@ -135,6 +135,12 @@ class RunFolder:
     def scored_place(self, cell: Cell) -> Path:
         """For whatever depends on the records beyond the release."""
         return (self.path if cell.job.is_public else self.private) / "cells" / str(cell.index)
+
+
+def _identity(study: Study) -> object:
+    """What decides the results, however the job file spells it."""
+    jobs = [without_adjustable(cell.job.model_dump(mode="json")) for cell in study.cells]
+    return list(study.sweep), jobs
 
 
 def write_files(place: Path, outputs: Outputs) -> None:

@@ -1,11 +1,14 @@
 """Running a job file."""
 
+import glob
 import itertools
 import math
+import re
 import shlex
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -49,8 +52,10 @@ def run(
     On hardware, `detach` returns once the jobs are sent, `resend` sends uncertain ones again, and
     `max_seconds` replaces the cap.
     """
-    if max_seconds is not None and not 0 < max_seconds < math.inf:
-        raise InputError(f"The cap must be a positive number of seconds, not {max_seconds}.")
+    if max_seconds is not None and not (
+        isinstance(max_seconds, Real) and 0 < max_seconds < math.inf
+    ):
+        raise InputError(f"The cap must be a positive number of seconds, not {max_seconds!r}.")
     study = load_study(job, overrides)
     folder = RunFolder(Path(out), study) if out is not None else _default_folder(study)
     folder.require_free()
@@ -97,7 +102,8 @@ def run(
             interrupt.add_note(f"Finished cells are kept{running}. {how_to_resume(folder.path)}")
             raise
         except QcoreError as error:
-            raise QcoreError(f"{error}\n{how_to_resume(folder.path)}") from error
+            kind = InputError if isinstance(error, InputError) else QcoreError
+            raise kind(f"{error}\n{how_to_resume(folder.path)}") from error
         result = write_results(folder)
     if failures:
         is_bad_input = all(isinstance(error, InputError) for _, error in failures)
@@ -139,10 +145,12 @@ def _approved(
 
 
 def _default_folder(study: Study) -> RunFolder:
-    """runs/NAME, or the first of runs/NAME-2, -3, ... that no other job holds."""
+    """Of runs/NAME, runs/NAME-2, -3, ..., the one that holds this job, or else a free one."""
     stem = Path(study.origin).stem
-    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    folders = (RunFolder(Path("runs", name), study) for name in names)
+    begun = sorted(path.parent for path in Path("runs").glob(f"{glob.escape(stem)}*/job.yaml"))
+    own = (path for path in begun if re.fullmatch(r"(-\d+)?", path.name[len(stem) :]))
+    fresh = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
+    folders = (RunFolder(path, study) for path in itertools.chain(own, fresh))
     return next(folder for folder in folders if not folder.conflict())
 
 

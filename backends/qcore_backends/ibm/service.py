@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from qiskit.primitives import BitArray
 from qiskit_ibm_runtime import Batch, QiskitRuntimeService, SamplerV2, Session
+from qiskit_ibm_runtime.accounts import InvalidAccountError
 
 from qcore.errors import InputError, QcoreError, suggest
 from qcore.execution.contracts import Outcomes
@@ -43,6 +44,7 @@ _BY_STATUS = {
 # After these, a job may exist all the same.
 _INCONCLUSIVE = (408, 429)
 _NOT_FOUND, _CONFLICT = 404, 409
+_CRN = r"crn(:|%3A)v1\S+"
 _PAGE, _SHOTS_PER_TWIRL = 20, 64
 
 
@@ -106,7 +108,7 @@ class IbmService(Service):
                     return None
 
     def state(self, job: str) -> JobState:
-        with self._asking(harmless=_NOT_FOUND):
+        with self._asking(_NOT_FOUND):
             state = self._client.job_get(job)["state"]
             status = str(state["status"]).lower()
             phase: Any = _BY_STATUS.get(status)
@@ -118,7 +120,7 @@ class IbmService(Service):
         return JobState("unknown", "not known to the service")
 
     def results(self, job: str, shots: int) -> list[Outcomes]:
-        with self._asking(harmless=_NOT_FOUND):
+        with self._asking(_NOT_FOUND):
             try:
                 result = self._runtime.job(job).result(timeout=self._options.request_seconds)
                 return [_counts(pub.join_data(), shots) for pub in result or ()]
@@ -128,14 +130,14 @@ class IbmService(Service):
         return []
 
     def billed(self, job: str) -> float | None:
-        with self._asking(harmless=_NOT_FOUND):
+        with self._asking(_NOT_FOUND):
             usage = self._client.job_metadata(job).get("usage") or {}
             seconds: float | None = usage.get("qpu_charge_time_seconds")
             return None if usage.get("status", "pending") == "pending" else seconds
         return None
 
     def cancel(self, job: str) -> None:
-        with self._asking(harmless=_CONFLICT):
+        with self._asking(_CONFLICT, _NOT_FOUND):
             self._client.job_cancel(job)
 
     def open_session(self, seconds: int) -> str:
@@ -146,7 +148,7 @@ class IbmService(Service):
         return str(session.session_id)
 
     def close_session(self, session: str) -> None:
-        with self._asking(harmless=_CONFLICT):
+        with self._asking(_CONFLICT, _NOT_FOUND):
             self._client.close_session(session)
 
     def session_billed(self, session: str) -> float:
@@ -178,9 +180,10 @@ class IbmService(Service):
         return min(working, key=lambda name: states[name]["pending_jobs"])
 
     @contextmanager
-    def _asking(self, harmless: int | None = None) -> Iterator[Any]:
+    def _asking(self, *harmless: int) -> Iterator[Any]:
         """Sort the client's errors by the reply behind them. They and its logs may hold the CRN."""
         logger = logging.getLogger("qiskit_ibm_runtime")
+        logging.getLogger("ibm-cloud-sdk-core").addFilter(_holds_no_crn)
         level = logger.level
         logger.setLevel(logging.ERROR)
         try:
@@ -189,12 +192,14 @@ class IbmService(Service):
         except QcoreError:
             raise
         except Exception as error:
+            if isinstance(error, InvalidAccountError):
+                raise InputError(f"Logging in failed: {self._scrubbed(str(error))}") from None
             reply = self._transport.reply if self._transport else None
             status = 0 if reply is None else reply.status_code
             if reply is None or status // 100 != 4 or status in _INCONCLUSIVE:
                 message = f"IBM Quantum gave no usable answer: {self._scrubbed(str(error))}"
                 raise UnreachableError(message) from None
-            if status != harmless:
+            if status not in harmless:
                 raise self._refusal(status, reply.text) from None
         finally:
             logger.setLevel(level)
@@ -208,7 +213,11 @@ class IbmService(Service):
 
     def _scrubbed(self, text: str) -> str:
         text = text.replace(self._account.token, "(key)")
-        return re.sub(r"crn(:|%3A)v1\S+|eyJ[\w.-]+", "(hidden)", text)[:400]
+        return re.sub(rf"{_CRN}|eyJ[\w.-]+", "(hidden)", text)[:400]
+
+
+def _holds_no_crn(record: logging.LogRecord) -> bool:
+    return not re.search(_CRN, record.getMessage())
 
 
 def _within(seconds: float, work: Callable[[], Any]) -> Any:
