@@ -2,7 +2,10 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
+
 import qcore
+from qcore.registry import installed
 from samples import write_table
 
 ROOT = Path(__file__).parents[1]
@@ -31,3 +34,23 @@ def test_the_shot_study_pages_jobs_run():
         Path("job.yaml").write_text(text)
         result = qcore.run("job.yaml", str(number), overrides=["seed=1", "shots=5000"])
         assert result.rows[-1]["rmse"] < result.rows[0]["rmse"]
+
+
+def test_the_plugin_tutorial_is_the_example_package_and_runs():
+    encoder, backend, *others = blocks("docs/plugins.md", "python")
+    for name, shown in (("encoder", encoder), ("backend", backend)):
+        assert shown == (ROOT / f"plugins/example/qcore_example/{name}.py").read_text()
+    names = {"__name__": "notebook"}
+    exec("\n".join(others), names)
+    installed.cache_clear()
+    assert 0.3 < names["matrix"][0, 1] < 0.95
+
+
+def test_the_circuit_pages_blocks_run():
+    rows = np.random.default_rng(0).random((5, 5))
+    write_table([["height", "weight", "pulse", "systolic", "diastolic"], *rows])
+    for number, text in enumerate(blocks("docs/circuits.md", "yaml")):
+        Path("job.yaml").write_text(
+            f"task: kernel\ndata: {{path: visits.csv, public: true}}\n{text}"
+        )
+        assert qcore.run("job.yaml", str(number)).rows[0]["points"] == 5
