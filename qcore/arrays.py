@@ -1,5 +1,7 @@
 """Names for the array types that cross module boundaries."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,5 +9,5 @@ Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-States = Floats | Complexes
-"""Amplitudes in Qiskit's order, a state in each row."""
+States = NDArray[Any]
+"""Real or complex amplitudes, in Qiskit's order."""

@@ -30,6 +30,18 @@ def located(place: object) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from None
 
 
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Whatever a library raises inside, of its many unrelated types, is a fault of this file."""
+    try:
+        yield
+    except (QcoreError, MemoryError):
+        raise
+    except Exception as error:
+        reason = "save it as UTF-8" if isinstance(error, UnicodeError) else str(error)
+        raise InputError(f"{path} cannot be read: {reason or 'its syntax is wrong'}") from None
+
+
 def suggest(wrong: str, valid: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name and, where they are few, all of them."""
     names = list(valid)

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,10 +11,11 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qcore.errors import InputError
+from qcore.errors import InputError, reading
 
 FORMAT_VERSION = 1
 PARTIAL_SUFFIX = ".partial"
+_MOST_BYTES, _MOST_HEADER_BYTES = 600 * 2**20, 16 * 2**20
 
 
 @contextmanager
@@ -54,18 +54,32 @@ def pack(kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> byt
     return stream.getvalue()
 
 
+def read_archive(path: Path) -> bytes:
+    with reading(path):
+        if not path.is_file() or path.stat().st_size > _MOST_BYTES:
+            raise ValueError(f"it is not a file of at most {_MOST_BYTES // 2**20} MB")
+        return path.read_bytes()
+
+
 def unpack(
-    kind: str, content: bytes, *, source: object
+    kind: str | tuple[str, ...], content: bytes, *, source: object
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    """The header and arrays that `pack` was given."""
+    """The header and arrays that `pack` was given. Of several kinds, the header says which."""
+    kinds = (kind,) if isinstance(kind, str) else kind
     try:
         with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-            arrays = dict(archive)
+            # `pack` does not compress, so an archive never takes more memory than its own size.
+            sizes = {member.filename: member.file_size for member in archive.zip.infolist()}
+            if sum(sizes.values()) > len(content) or sizes["header.npy"] > _MOST_HEADER_BYTES:
+                raise ValueError("it is too large")
+            arrays = {name: np.asarray(archive[name]) for name in archive.files}
         header = json.loads(arrays.pop("header").item())
-        found, version = header["kind"], header["format_version"]
-    except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{source} is damaged, or is not a qcore {kind}.") from error
-    if found != kind:
-        raise InputError(f"{source} holds a {found}, not a {kind}.")
+        found, version = header["kind"], int(header.pop("format_version"))
+    except Exception as error:
+        raise InputError(f"{source} is damaged, or is not a qcore {' or '.join(kinds)}.") from error
+    if found not in kinds:
+        raise InputError(f"{source} holds a {found!s:.40}, not a {' or '.join(kinds)}.")
     require_known_version(version, source=source)
+    if isinstance(kind, str):
+        del header["kind"]
     return header, arrays

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
 
 from qcore.errors import PluginError, suggest
@@ -23,6 +23,11 @@ JobPath = Annotated[Path, AfterValidator(_anchored)]
 def problem(message: str, *, key: str = "") -> PydanticCustomError:
     """A validation error to be reported at `key`, a dotted path below the current block."""
     return PydanticCustomError("problem", "{message}", {"message": message, "key": key})
+
+
+def defaults() -> Any:
+    """An absent block or part is validated as an empty one, which fills in its defaults."""
+    return Field(default_factory=dict, validate_default=True)
 
 
 class Settings(BaseModel):

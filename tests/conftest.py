@@ -58,9 +58,18 @@ def cloud(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def nsl_kdd_file():
+def real_data():
+    """Finds a file of public data, or skips the test."""
     folder = os.environ.get("QCORE_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data"
-    path = Path(folder, "nsl_kdd", "KDDTrain+.txt.gz")
-    if not path.exists():
-        pytest.skip("NSL-KDD is not bundled; set QCORE_TEST_DATA to a folder with nsl_kdd/ in it")
-    return path
+
+    def find(name):
+        if not Path(folder, name).exists():
+            pytest.skip(f"{name} is not bundled; set QCORE_TEST_DATA to a folder that has it")
+        return Path(folder, name)
+
+    return find
+
+
+@pytest.fixture
+def nsl_kdd_file(real_data):
+    return real_data("nsl_kdd/KDDTrain+.txt.gz")

@@ -1,6 +1,7 @@
 """Small made-up tables and jobs."""
 
 import csv
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -87,3 +88,38 @@ def device_job(shots=(2000, 3000), **options):
 MAP = """OPENQASM 3.0; include "stdgates.inc"; input float zeta; input float alpha; input float mid;
 qubit[3] q; bit[3] c; ry(zeta) q[0]; h q[1]; rz(2 * alpha * zeta) q[1]; cx q[1], q[2];
 rx(alpha + 0.3) q[1]; crx(mid) q[0], q[2]; c = measure q;"""
+
+
+def genotypes(people=400, snps=12, seed=0):
+    """Counts of allele A, with -1 for no call, and a label that shifts their frequencies."""
+    rng = np.random.default_rng(seed)
+    labels = rng.random(people) < 0.35
+    counts = rng.binomial(2, 0.45 + np.outer(labels - 0.5, np.sin(np.arange(snps) + 1) / 2))
+    return np.where(rng.random(counts.shape) < 0.02, -1, counts), labels * 1
+
+
+def write_genotypes(counts, stem="panel", alleles="AG"):
+    """The same calls in each format. `alleles` are the counted one, and the other."""
+    from bed_reader import to_bed
+
+    people, snps = (
+        [f"{n:03}" for n in range(len(counts))],
+        [f"rs{n}" for n in range(counts.shape[1])],
+    )
+    first, second = ([allele] * len(snps) for allele in alleles)
+    properties = {"iid": people, "sid": snps, "allele_1": first, "allele_2": second}
+    to_bed(f"{stem}.bed", np.where(counts < 0, np.nan, counts), properties)
+    raw = ["FID IID PAT MAT SEX PHENOTYPE " + " ".join(f"{snp}_{alleles[0]}" for snp in snps)]
+    for person, row in zip(people, counts, strict=True):
+        raw.append(f"0 {person} 0 0 0 -9 " + " ".join("NA" if n < 0 else str(n) for n in row))
+    Path(f"{stem}.raw").write_text("\n".join(raw))
+    vcf = [
+        "##fileformat=VCFv4.2",
+        "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT " + " ".join(people),
+    ]
+    for snp, column in zip(snps, counts.T, strict=True):
+        calls = " ".join(["0/0", "1|0", "1/1", "./."][n] + ":30" for n in column)
+        vcf.append(f"1 5 {snp} {alleles[1]} {alleles[0]} . . . GT:GQ {calls}")
+    Path(f"{stem}.vcf.gz").write_bytes(gzip.compress("\n".join(vcf).replace(" ", "\t").encode()))
+    endings = {"plink": "bed", "plink_raw": "raw", "vcf": "vcf.gz"}
+    return {name: Path(f"{stem}.{ending}") for name, ending in endings.items()}

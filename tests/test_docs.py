@@ -6,7 +6,7 @@ import numpy as np
 
 import qcore
 from qcore.registry import installed
-from samples import write_table
+from samples import visits, write_table
 
 ROOT = Path(__file__).parents[1]
 
@@ -54,3 +54,16 @@ def test_the_circuit_pages_blocks_run():
             f"task: kernel\ndata: {{path: visits.csv, public: true}}\n{text}"
         )
         assert qcore.run("job.yaml", str(number)).rows[0]["points"] == 5
+
+
+def test_the_classification_pages_jobs_run():
+    alone, release, pooled = blocks("docs/classification.md", "yaml")
+    Path("job.yaml").write_text(alone)
+    assert qcore.run("job.yaml").rows[0]["auc"] > 0.7
+    Path("job.yaml").write_text(release)
+    for seed, site in enumerate(("north", "south")):
+        write_table(visits(seed=seed))
+        qcore.run("job.yaml", site, overrides=[f"data.name={site}"])
+        shutil.copy(f"{site}/cells/0/release.npz", f"{site}.npz")
+    Path("job.yaml").write_text(pooled)
+    assert qcore.run("job.yaml").rows[0]["states"] == 6

@@ -9,13 +9,14 @@ from qcore.data import spool
 from qcore.data.columns import Column, Schema
 from qcore.privacy import sums
 from qcore.privacy.accounting import epsilon_of
+from qcore.privacy.mechanism import CoresetRecipe, Recipe, make_release
 from qcore.privacy.randomness import SecretRandomness, SeededRandomness
-from qcore.privacy.release import Recipe, Release, make_release
+from qcore.privacy.release import Release
 from qcore.privacy.sums import STEPS, Contributions, Meter, clipped_sum
 from qcore.privacy.units import held_out_rows
 from samples import records_of
 
-RECIPE = Recipe(epsilon=2.0, delta=1e-5, holdout=0.0, max_points=16, labels=True)
+RECIPE = Recipe(epsilon=2.0, delta=1e-5, holdout=0.0, content=CoresetRecipe(16, labels=True))
 COLUMNS = {
     "bounded": Column(bounds=(0, 10)),
     "skewed": Column(bounds=(0, 1e6), scale="log"),

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
-from qiskit.circuit.library import zz_feature_map
+from qiskit.circuit.library import XXPlusYYGate, zz_feature_map
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.quantum_info import Statevector
+from qiskit.quantum_info import Statevector, random_clifford
 
 import qcore
 import qcore.testing
@@ -23,7 +23,17 @@ from qcore.hookspecs import HOOKS
 from qcore.registry import Registry, installed
 from qcore.spec.study import load_study, read_job_file
 from qcore_backends import aer_runs, pennylane_devices
-from samples import JOBS, MAP, ibm, visits, visits_job, write_job, write_table
+from samples import (
+    JOBS,
+    MAP,
+    genotypes,
+    ibm,
+    visits,
+    visits_job,
+    write_genotypes,
+    write_job,
+    write_table,
+)
 
 EXAMPLE = Path(__file__).parents[1] / "plugins/example"
 ROWS = np.random.default_rng(0).uniform(-1, 1, (4, 3))
@@ -36,6 +46,7 @@ NEEDED = {
     "orbits": {"permutations": [[1, 2, 0, 3]]},
     "ibm": {"device": "fake_manila"},
     "clinical_cohort": {"rows": 50},
+    "case_control_snps": {"people": 20, "snps": 8},
 }
 VARIED = [
     ("aer", {"noise": "cairo_2023"}),
@@ -80,7 +91,8 @@ def test_every_built_in_conforms(name, options):
 def sample_for(name):
     if name == "nsl_kdd":
         return write_table([[0, "tcp", "http", "SF", *[0] * 37, "normal", 20]] * 2)
-    return write_table(visits(5))
+    files = write_genotypes(genotypes(6, 3)[0])
+    return files.get(name) or write_table(visits(5))
 
 
 class ZzOnly(qcore.Encoder):
@@ -337,3 +349,25 @@ def test_the_example_package_installs_conforms_and_runs(monkeypatch):
     circuit = {"qubits": 3, "encoder": "products"}
     job = visits_job(circuit=circuit, backend="foggy", coreset={"max_points": 8})
     assert qcore.run(job, "private").rows[0]["accuracy"] > 0.9
+
+
+def test_composite_and_unusual_gates_run_as_qiskit_runs_them():
+    class Odd(qcore.Encoder):
+        name = "odd"
+
+        def circuit(self, qubits, features):
+            circuit, x = QuantumCircuit(qubits), ParameterVector("x", features)
+            for q, feature in enumerate(x):
+                pair = [q, (q + 1) % qubits]
+                (impostor := QuantumCircuit(1, name="rz")).ry(feature, 0)
+                (outer := QuantumCircuit(1)).append(impostor.to_gate(), [0])
+                circuit.append(outer.to_gate(), [q])
+                circuit.u(feature, 2 * feature, x[0], q)
+                circuit.cu(feature, x[0], feature, x[-1], *pair)
+                circuit.append(XXPlusYYGate(feature, x[0]), pair)
+                circuit.append(random_clifford(2, seed=q), pair)
+            return circuit
+
+    qcore.testing.check(Odd(), qubits=5)
+    circuit = {"qubits": 5, "encoder": Odd(), "ansatz": {"layers": 2}}
+    assert np.allclose(QuantumKernel(circuit)(ROWS), QuantumKernel(circuit, "aer")(ROWS))

@@ -72,9 +72,9 @@ def run_in_aer(device: Device, batch: Batch) -> Iterator[dict[int, float]]:
 def run_in_engine(device: Device, batch: Batch) -> Outcomes:
     active, read = active_qubits(batch.circuit), measured_qubits(batch.circuit)
     gates = batch.circuit.remove_final_measurements(inplace=False)
-    chances = NoisyEngine(gates, None, active, device.transfer_matrix).probabilities(
-        batch.bindings, read
-    )
+    distinct, places = np.unique(batch.bindings, axis=0, return_inverse=True)
+    engine = NoisyEngine(gates, None, active, device.transfer_matrix)
+    chances = engine.probabilities(distinct, read)[places]
     return drawn(iter([_misread(chances, device, read).reshape(chances.shape)]), batch)
 
 

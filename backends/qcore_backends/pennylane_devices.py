@@ -99,16 +99,13 @@ class PennyLaneBackend(Backend):
 
     def _execute(self, batch: Batch, reading: Any) -> Iterator[Any]:
         import pennylane as qml
-        from qiskit import transpile
 
         from qcore.execution.program import on_qubits
         from qcore.simulation.angles import AffineMap
-        from qcore.simulation.gates import positions
+        from qcore.simulation.gates import lowered, positions
 
         qubits, bindings = batch.circuit.num_qubits, batch.bindings
-        circuit = transpile(
-            on_qubits(batch.circuit, range(qubits)), basis_gates=list(_GATES), optimization_level=0
-        )
+        circuit = lowered(on_qubits(batch.circuit, range(qubits)), _GATES)
         angles = AffineMap.of([(*g.params, 0.0)[0] for g in circuit.data], batch.circuit.parameters)
         # With shots, each row must be a circuit of its own even if no angle tells it apart.
         stripe = max(_AMPLITUDES_PER_CALL >> qubits, 1) if circuit.num_parameters else 1

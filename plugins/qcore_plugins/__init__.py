@@ -11,6 +11,9 @@ from qcore_plugins.clusterers import KernelKMeans, SpectralClusterer
 from qcore_plugins.csv_format import CsvFormat
 from qcore_plugins.encoders import AmplitudeEncoder, AngleEncoder, HybridEncoder, ZzEncoder
 from qcore_plugins.file_encoder import FileEncoder
+from qcore_plugins.genotypes.case_control import CaseControlSnps
+from qcore_plugins.genotypes.plink import PlinkFormat, PlinkRawFormat
+from qcore_plugins.genotypes.vcf import VcfFormat
 from qcore_plugins.kernels import ComputeUncomputeKernel, ProjectedKernel, SwapTestKernel
 from qcore_plugins.mitigation.cdr import CdrMitigation
 from qcore_plugins.mitigation.readout import ReadoutMitigation
@@ -26,6 +29,7 @@ from qcore_plugins.sharing import (
     ReflectionSharing,
     RotationSharing,
 )
+from qcore_plugins.toy_states import MixedToyStates, PureToyStates
 
 
 @hookimpl
@@ -68,9 +72,9 @@ def qcore_mitigations() -> list[type[Mitigation]]:
 
 @hookimpl
 def qcore_formats() -> list[type[DataFormat]]:
-    return [CsvFormat, NslKddFormat]
+    return [CsvFormat, NslKddFormat, PlinkFormat, PlinkRawFormat, VcfFormat]
 
 
 @hookimpl
 def qcore_generators() -> list[type[Generator]]:
-    return [ClinicalCohort]
+    return [ClinicalCohort, CaseControlSnps, PureToyStates, MixedToyStates]

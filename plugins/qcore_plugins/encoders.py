@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from qcore.arrays import Floats
-from qcore.circuits.amplitude_tree import tree_angles, tree_circuit
+from qcore.circuits.amplitude_tree import normalised, tree_angles, tree_circuit
 from qcore.circuits.contracts import Encoder, Upload
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ _ANGLE_SCALE = pi / 4
 _CONSTANT = 2 / _ANGLE_SCALE
 # The tree's transform has 4^(depth - 1) entries.
 _DEEPEST_TREE = 11
+# So many features lose little with their length.
+_WIDE = 64
 _PUBLISHED = {"scale": 2 * pi, "constant": 0.0}
 
 
@@ -64,36 +66,35 @@ class AngleEncoder(_FromThePapers):
 
 
 class AmplitudeEncoder(_FromThePapers):
-    """A constant and the features as amplitudes, so that length and sign survive.
+    """A constant and the features plus `shift` as amplitudes, so that length and sign survive.
 
-    With a constant of zero, the features stand alone, and a row of zeros is the state |0>.
+    By default the constant grows with the features. From 64 on they may take every amplitude, and
+    are then shifted by 1 in its place. With no constant, a row of zeros is the state |0>.
     """
 
     name = "amplitude"
-    constant: NonNegativeFloat = _CONSTANT
+    constant: NonNegativeFloat | None = None
+    shift: float = 0.0
 
     def capacity(self, qubits: int) -> int:
-        return (1 << min(qubits, _DEEPEST_TREE)) - bool(self.constant)
+        size = 1 << min(qubits, _DEEPEST_TREE)
+        return size - (size < _WIDE if self.constant is None else self.constant > 0)
 
     def circuit(self, qubits: int, features: int) -> QuantumCircuit:
-        return tree_circuit(qubits, self._depth(features))
+        return tree_circuit(qubits, self._depth(qubits, features))
 
     def angles(self, rows: Floats, qubits: int) -> Floats:
-        return tree_angles(self._amplitudes(rows, self._depth(rows.shape[1])))
+        return tree_angles(self._amplitudes(rows, qubits, self._depth(qubits, rows.shape[1])))
 
     def states(self, rows: Floats, qubits: int) -> Floats:
-        states = self._amplitudes(rows, qubits)
-        lengths = np.sqrt(np.einsum("ij,ij->i", states, states))
-        states[lengths == 0, 0] = lengths[lengths == 0] = 1.0
-        states /= lengths[:, None]
-        return states
+        return normalised(self._amplitudes(rows, qubits, qubits))
 
     def uploads(self, qubits: int, features: int, count: int) -> list[Upload]:
         """The tree once, then the leading features as phases, since trees do not add up.
 
         The phases sum to less than pi / 2, so they never hide an amplitude's sign.
         """
-        depth = min(self._depth(features), features)
+        depth = self._depth(qubits, features)
         tree = Upload(self.circuit(qubits, features), lambda rows: self.angles(rows, qubits))
         phases = Upload(
             _rotations("rz", qubits, range(depth)),
@@ -101,13 +102,25 @@ class AmplitudeEncoder(_FromThePapers):
         )
         return [tree] + [phases] * (count - 1)
 
-    def _depth(self, features: int) -> int:
-        return max(features - (not self.constant), 0).bit_length()
+    def _constant(self, qubits: int, features: int) -> float:
+        if self.constant is not None:
+            return self.constant
+        # A constant about as long as the row carries most of the row into a mean state.
+        return (
+            0.0
+            if features == 1 << min(qubits, _DEEPEST_TREE)
+            else max(_CONSTANT, features**0.5 / 2)
+        )
 
-    def _amplitudes(self, rows: Floats, depth: int) -> Floats:
-        amplitudes, first = np.zeros((len(rows), 2**depth)), int(self.constant > 0)
-        amplitudes[:, 0] = self.constant
-        amplitudes[:, first : first + rows.shape[1]] = rows
+    def _depth(self, qubits: int, features: int) -> int:
+        return max(features - (not self._constant(qubits, features)), 0).bit_length()
+
+    def _amplitudes(self, rows: Floats, qubits: int, depth: int) -> Floats:
+        constant = self._constant(qubits, rows.shape[1])
+        shift = self.shift or float(self.constant is None and not constant)
+        amplitudes, first = np.zeros((len(rows), 2**depth)), int(constant > 0)
+        amplitudes[:, 0] = constant
+        amplitudes[:, first : first + rows.shape[1]] = rows + shift
         return amplitudes
 
 

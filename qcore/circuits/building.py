@@ -52,6 +52,11 @@ def _plain(encoder: Encoder, upload: Upload, qubits: int) -> Upload:
 
     def angles(rows: Floats) -> Floats:
         given, wanted = np.asarray(upload.angles(rows)), (len(rows), upload.circuit.num_parameters)
+        if given.shape != wanted and type(encoder).angles is Encoder.angles:
+            raise encoder.fault(
+                f"gave a circuit with {wanted[1]} parameters for {rows.shape[1]} features. It "
+                "needs one for each feature, and there may be fewer features than qubits"
+            )
         if given.shape != wanted or given.dtype.kind not in "iuf":
             raise encoder.fault(
                 f"gave {given.dtype} angles of shape {given.shape}, where its circuit needs real "

@@ -6,11 +6,19 @@ That is the one form that the engines, the compiler and the mitigations need to 
 from collections.abc import Callable
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import Gate, Parameter, ParameterExpression, ParameterVector
+from qiskit import QuantumCircuit
+from qiskit.circuit import (
+    CircuitInstruction,
+    Gate,
+    Instruction,
+    Parameter,
+    ParameterExpression,
+    ParameterVector,
+)
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
 from qcore.arrays import Floats
+from qcore.simulation.gates import lowered, positions
 
 _STANDARD = {
     name: op for name, op in get_standard_gate_name_mapping().items() if isinstance(op, Gate)
@@ -22,9 +30,14 @@ def first_non_gate(circuit: QuantumCircuit) -> str | None:
     for step in circuit.data:
         if step.clbits or step.is_control_flow() or step.name in ("reset", "initialize", "delay"):
             return str(step.name)
-        is_block = not isinstance(step.operation, Gate) and step.operation.definition
-        if is_block and (inner := first_non_gate(step.operation.definition)):
+        if (block := _definition(step)) and (inner := first_non_gate(block)):
             return inner
+        if (
+            block is None
+            and not step.is_standard_gate()
+            and type(step.operation) in (Gate, Instruction)
+        ):
+            return f"the undefined gate {step.name}"
     return None
 
 
@@ -34,20 +47,19 @@ def in_standard_gates(circuit: QuantumCircuit) -> QuantumCircuit:
 
     def append(source: QuantumCircuit, places: list[int]) -> None:
         for step in source.data:
-            own = [places[source.find_bit(qubit).index] for qubit in step.qubits]
-            # A gate of the user's own may share a standard gate's name.
-            if not step.is_standard_gate() and step.name in _STANDARD:
-                append(step.operation.definition, own)
+            own = [places[qubit] for qubit in positions(source, step)]
+            # By definitions, never by names: a gate of the user's own may have a standard one's.
+            if (block := _definition(step)) is not None:
+                append(block, own)
             elif step.name != "barrier":
                 plain.append(step.operation, own)
 
     append(circuit, list(range(circuit.num_qubits)))
-    if not plain.count_ops().keys() <= _STANDARD.keys():
-        plain = transpile(
-            plain, basis_gates=list(_STANDARD), optimization_level=0, qubits_initially_zero=False
-        )
-        plain.global_phase = 0
-    return plain
+    return lowered(plain, _STANDARD)
+
+
+def _definition(step: CircuitInstruction) -> QuantumCircuit | None:
+    return None if step.is_standard_gate() else getattr(step.operation, "definition", None)
 
 
 def linearised(circuit: QuantumCircuit) -> tuple[QuantumCircuit, Callable[[Floats], Floats]]:

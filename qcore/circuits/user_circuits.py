@@ -2,8 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from qiskit import QuantumCircuit, qasm2, qpy
@@ -11,7 +10,7 @@ from qiskit.circuit import Parameter
 from qiskit.quantum_info import SparsePauliOp
 
 from qcore.circuits.plain import first_non_gate, in_standard_gates
-from qcore.errors import InputError, suggest
+from qcore.errors import InputError, reading, suggest
 
 MAX_BYTES = 2 * 2**20
 QPY_MARK = b"QISKIT"
@@ -33,7 +32,7 @@ def read_circuit(path: Path, parameters: Mapping[str, float]) -> QuantumCircuit:
 
 def read_source(path: Path, limit: int = MAX_BYTES) -> bytes | str:
     """QPY as bytes, and OpenQASM as text."""
-    with _reading(path):
+    with reading(path):
         if path.stat().st_size > limit:
             raise ValueError(f"it is larger than the limit of {limit // 1024:,} KB")
         content = path.read_bytes()
@@ -44,7 +43,7 @@ def parse_circuit(
     source: bytes | str, *, origin: object, includes: list[Path] | None = None
 ) -> QuantumCircuit:
     """Its gates, without its final measurements."""
-    with _reading(origin):
+    with reading(origin):
         if isinstance(source, bytes):
             circuit, *others = qpy.load(io.BytesIO(source))
             if others:
@@ -72,22 +71,12 @@ def inputs_of(circuit: QuantumCircuit) -> list[Parameter | None]:
     return list(map(by_name.get, circuit.metadata.get(_INPUTS) or sorted(by_name, key=natural)))
 
 
-@contextmanager
-def _reading(origin: object) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        # The three parsers raise many unrelated types, some of them with no message.
-        reason = "save it as UTF-8" if isinstance(error, UnicodeError) else str(error)
-        raise InputError(f"{origin} cannot be read: {reason or 'its syntax is wrong'}") from None
-
-
 def _from_qasm3(text: str) -> QuantumCircuit:
     """Qiskit's importer binds a defined gate's arguments in alphabetical order, whatever order
     they were declared in. So they are first renamed, to make the two orders agree."""
     import openqasm3
     from openqasm3.visitor import QASMVisitor
-    from qiskit_qasm3_import import convert
+    from qiskit_qasm3_import import ConversionError, convert
 
     class Renamer(QASMVisitor[dict[str, str]]):
         def visit_Identifier(self, node: openqasm3.ast.Identifier, names: dict[str, str]) -> None:
@@ -100,7 +89,12 @@ def _from_qasm3(text: str) -> QuantumCircuit:
             names = {argument.name: f"a{index:04}_{argument.name}" for index, argument in arguments}
             for node in (*statement.arguments, *statement.body):
                 Renamer().visit(node, names)
-    circuit = convert(program)
+    try:
+        circuit = convert(program)
+    except ConversionError as error:
+        raise ValueError(
+            f"{error} Qiskit imports only part of OpenQASM 3. Save the circuit as QPY."
+        ) from None
     declared = (s for s in program.statements if isinstance(s, openqasm3.ast.IODeclaration))
     circuit.metadata = {
         _INPUTS: [s.identifier.name for s in declared if s.io_identifier.name == "input"]

@@ -167,11 +167,10 @@ def predict(
     file: Annotated[Path, typer.Argument(help="Records in the training file's format.")],
     cell: Annotated[int, typer.Option(help="The cell whose model to use.")] = 0,
 ) -> None:
-    """Print each record's cluster as CSV. The output is as private as the records."""
-    from qcore.runs.saved_model import load_model
-    from qcore.runs.tables import integer_csv
+    """Print each record's cluster or class as CSV. The output is as private as the records."""
+    from qcore.runs.loading import load_model
 
-    sys.stdout.write(integer_csv(cluster=load_model(run, cell).predict(file)).decode())
+    sys.stdout.write(load_model(run, cell).predictions_csv(file).decode())
 
 
 @app.command()

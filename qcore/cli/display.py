@@ -28,6 +28,12 @@ if TYPE_CHECKING:
 _SHOWN_METRICS = (
     "points",
     "clusters",
+    "states",
+    "fidelity",
+    "loss",
+    "auc",
+    "balanced_accuracy",
+    "logistic_auc",
     "accuracy",
     "nmi",
     "rbf_accuracy",
@@ -83,7 +89,7 @@ def progress_bars() -> Iterator[Progress]:
 def show_run(result: RunResult) -> None:
     """A row for each setting, averaged over its seeds."""
     from qcore.report.cells import settings_of
-    from qcore.report.tables import observables_table, verdicts
+    from qcore.report.tables import observables_table, sites_table, verdicts
     from qcore.report.wording import SELECTION_CAVEAT, number, privacy_statement
 
     settings = settings_of(result.cells)
@@ -98,8 +104,8 @@ def show_run(result: RunResult) -> None:
         ]
         for setting in settings
     ]
-    if observables := observables_table(settings):
-        _table(observables.names, observables.rows)
+    for table in filter(None, [observables_table(settings), sites_table(settings)]):
+        _table(table.names, table.rows)
     _table([*settings[0].labels, "seeds", *metrics], rows)
     lines = verdicts(settings) + [note for cell in result.cells for note in cell.notes]
     lines += [privacy_statement(cell.privacy) for cell in result.cells]
@@ -108,6 +114,8 @@ def show_run(result: RunResult) -> None:
         print(
             f"Do not publish {result.folder / 'private'}, or scores shown here. {SELECTION_CAVEAT}"
         )
+    if result.task == "release":
+        print(*(f"Safe to send: {cell.place / 'release.npz'}" for cell in result.cells), sep="\n")
     print(f"Report: {result.report}")
 
 

@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from qcore.arrays import Floats
+from qcore.arrays import Flags, Floats
 from qcore.parts import Settings, problem
 
 MAX_FEATURES = 2048
@@ -76,25 +78,31 @@ class Column(Settings):
     def needs_bounds(self) -> bool:
         return self.bounds is None and self.categories is None
 
+    def canonical(self) -> dict[str, Any]:
+        """Equal for declarations that give the same features."""
+        keys = {"categories": list(map(category_key, self.categories))} if self.categories else {}
+        return self.model_dump(mode="json", exclude_defaults=True) | keys
+
     def within(self, bounds: tuple[float, float]) -> "Column":
         return Column(bounds=bounds, scale=self.scale, weight=self.weight)
 
     def on_scale(self, values: Floats) -> Floats:
-        return np.sign(values) * np.log1p(np.abs(values)) if self.scale == "log" else values
+        return _logarithm(values) if self.scale == "log" else values
 
     def off_scale(self, values: Floats) -> Floats:
         return np.sign(values) * np.expm1(np.abs(values)) if self.scale == "log" else values
 
-    def encode(self, values: Floats) -> Floats:
-        """Numbers or category codes as `width` features in [-1, 1]. Missing stays NaN."""
-        if self.categories:
-            indicators = np.where(values[:, None] == np.arange(self.width), _INDICATOR, -_INDICATOR)
-            indicators[np.isnan(values)] = np.nan
-            indicators *= self.weight
-            return indicators
-        low, high = self.on_scale(np.array(self.bounds))
-        position: Floats = (np.clip(self.on_scale(values), low, high) - low) / (high - low)
-        return (2 * position[:, None] - 1) * self.weight
+
+@dataclass(frozen=True)
+class Cells:
+    """Some records' numbers or category codes, or NaN. `matrix` has a row for each column."""
+
+    matrix: Floats
+    index: Mapping[str, int]
+
+    def __getitem__(self, name: str) -> Floats:
+        values: Floats = self.matrix[self.index[name]]
+        return values
 
 
 class Schema(Settings):
@@ -105,7 +113,7 @@ class Schema(Settings):
     classes: tuple[str, ...] = ()
     unit: str | None = None
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(column.width for column in self.columns.values())
 
@@ -114,11 +122,43 @@ class Schema(Settings):
         """The column behind each feature."""
         return [name for name, column in self.columns.items() for _ in range(column.width)]
 
+    def with_columns(self, columns: dict[str, Column]) -> "Schema":
+        return Schema(columns=columns, label=self.label, classes=self.classes, unit=self.unit)
+
     def with_bounds(self, bounds: dict[str, tuple[float, float]]) -> "Schema":
         bounded = {name: self.columns[name].within(ends) for name, ends in bounds.items()}
-        return self.model_copy(update={"columns": self.columns | bounded})
+        return self.with_columns(self.columns | bounded)
 
-    def encode(self, values: dict[str, Floats]) -> Floats:
-        """Rows of features, from each column's numbers or codes."""
-        blocks = [column.encode(values[name]) for name, column in self.columns.items()]
-        return np.ascontiguousarray(np.concatenate([block.T for block in blocks]).T)
+    def encode(self, cells: Cells) -> Floats:
+        """Rows of features in [-1, 1]. Missing stays NaN."""
+        sources, is_log, is_code, low, high, weight = self._plan
+        values = cells.matrix[[cells.index[name] for name in sources]]
+        values[is_log] = _logarithm(values[is_log])
+        # A category's feature is a number too: how far the code is from being that category's.
+        values[is_code] = np.minimum(np.abs(values[is_code] - low[is_code]), 1)
+        low, high = np.where(is_code[:, None], 1, low), np.where(is_code[:, None], 0, high)
+        values -= (low + high) / 2
+        values /= (high - low) / 2
+        np.clip(values, -1, 1, out=values)
+        values *= weight
+        return np.ascontiguousarray(values.T)
+
+    @cached_property
+    def _plan(self) -> tuple[list[str], Flags, Flags, Floats, Floats, Floats]:
+        features = [
+            (False, True, code, code, column.weight * _INDICATOR)
+            if column.categories
+            else (column.scale == "log", False, *(column.bounds or ()), column.weight)
+            for column in self.columns.values()
+            for code in range(column.width)
+        ]
+        table = np.array(features, dtype=np.float64).T
+        is_log, is_code = table[:2] > 0
+        table[2:4, is_log] = _logarithm(table[2:4, is_log])
+        low, high, weight = table[2:, :, None]
+        return self.feature_columns, is_log, is_code, low, high, weight
+
+
+def _logarithm(values: Floats) -> Floats:
+    signed: Floats = np.sign(values) * np.log1p(np.abs(values))
+    return signed

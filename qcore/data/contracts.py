@@ -5,14 +5,17 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from qcore.data.columns import Column
+from qcore.data.columns import Column, name_key
 from qcore.parts import Part
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+GivenStates = Literal["vectors", "density_matrices"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,9 @@ class Table:
     """Named columns. `batches(names)` streams those columns, as Arrow text or numbers.
 
     How one row is read must not depend on any other row. Reading may add to `warnings`.
-    `hint` is advice for when a column is not found.
+    `hint` is advice for when a column is not found. `undeclared` stands for every column that
+    nothing else declares. With `names_fault`, the names say something about the records, and
+    private data is refused with that message. The column `id` is never a feature.
     """
 
     origin: str
@@ -37,6 +42,17 @@ class Table:
     notation: Notation = Notation()
     warnings: set[str] = field(default_factory=set)
     hint: str = ""
+    undeclared: Column | None = None
+    names_fault: str = ""
+    id: str | None = None
+
+    @cached_property
+    def spellings(self) -> dict[str, list[str]]:
+        """The names that each key matches."""
+        spellings: dict[str, list[str]] = {}
+        for name in self.names:
+            spellings.setdefault(name_key(name), []).append(name)
+        return spellings
 
 
 class Source(Part):
@@ -52,7 +68,15 @@ class Source(Part):
         return None
 
     def ignored(self) -> tuple[str, ...]:
+        """Columns that are no features. A job may still use one as its label, unit or id."""
         return ()
+
+    def id(self) -> str | None:
+        return None
+
+    def states(self) -> GivenStates | None:
+        """How its rows spell out quantum states, if they do."""
+        return None
 
 
 class DataFormat(Source):

@@ -11,11 +11,12 @@ from qcore.data.contracts import Table
 from qcore.errors import InputError, suggest
 
 _MOST_FOUND_CATEGORIES = 500
+_OPEN = Column()
 
 
 def find_column(table: Table, name: str, *, role: str) -> str:
     """The table's own spelling of `name`."""
-    found = [own for own in table.names if name_key(own) == name_key(name)]
+    found = table.spellings.get(name_key(name), [])
     if not found:
         raise InputError(
             f"{table.origin} has no column {name!r}, which {role} names. "
@@ -34,37 +35,51 @@ def resolve_schema(
     unit: str | None,
     ignore: Iterable[str],
     public: bool,
+    evenly: int | None = None,
+    most: int = MAX_FEATURES,
 ) -> Schema:
     """Every column that is not the label, the unit or ignored is a feature.
 
     Undeclared columns of public data are read from the records. Those of private data are
-    numbers with open bounds, and no record is read here.
+    numbers with open bounds, and no record is read here. `evenly` keeps that many columns, at even
+    steps through the table.
     """
-    left_out = {find_column(table, name, role="data.ignore") for name in ignore}
+    if table.names_fault and not public:
+        raise InputError(f"{table.origin}: {table.names_fault}")
+    left_out = {find_column(table, name, role="data.ignore") for name in ignore} | {table.id}
     if unit:
         left_out.add(find_column(table, unit, role="data.unit"))
     label_column = label and find_column(table, label, role="data.label")
     known = {find_column(table, n, role="data.columns"): column for n, column in declared.items()}
     used = [find_column(table, n, role="the header") for n in table.names if n not in left_out]
-    _require_features(table, len(used) - bool(label))
+    features = [name for name in used if name != label_column]
+    if evenly and evenly < len(features):
+        features = [features[step * len(features) // evenly] for step in range(evenly)]
+    _require_features(table, len(features), most)
+    if table.undeclared:
+        known = dict.fromkeys(features, table.undeclared) | known
     if public:
-        open_ended = [name for name in used if known.get(name, Column()).needs_bounds]
+        open_ended = [
+            name
+            for name in [*features, label_column]
+            if name and known.get(name, _OPEN).needs_bounds
+        ]
         known |= _survey(table, open_ended, known, label_column)
     schema = Schema(
-        columns={name_key(n): known.get(n, Column()) for n in used if n != label_column},
+        columns={name_key(n): known.get(n, _OPEN) for n in features},
         label=label and name_key(label),
         classes=(known[label_column].categories or ()) if label_column else (),
         unit=unit and name_key(unit),
     )
-    _require_features(table, schema.width)
+    _require_features(table, schema.width, most)
     return schema
 
 
-def _require_features(table: Table, count: int) -> None:
-    if not 1 <= count <= MAX_FEATURES:
+def _require_features(table: Table, count: int, most: int) -> None:
+    if not 1 <= count <= most:
         raise InputError(
             f"{table.origin} gives {count:,} features, counting one for each category; a job takes "
-            f"1 to {MAX_FEATURES:,}. `data.ignore` lists the columns to leave out."
+            f"1 to {most:,}. Keep fewer with `data.features`, or list some in `data.ignore`."
         )
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from qcore.arrays import Floats, Ints
 from qcore.data.cells import MISSING, Tally, as_text, parse_categories, parse_numbers
-from qcore.data.columns import Column, Schema, name_key
+from qcore.data.columns import Cells, Column, Schema, name_key
 from qcore.data.contracts import Table
 from qcore.data.layout import find_column
 from qcore.data.review import review
@@ -23,11 +23,17 @@ _CHUNK_CELLS = 2**19
 
 @dataclass(frozen=True)
 class Chunk:
-    """`rows` is its place in the table. `values` holds numbers or category codes, or NaN."""
+    """`rows` is its place in the table."""
 
     rows: slice
-    values: dict[str, Floats]
+    values: Cells
     labels: Ints
+
+    def split(self, rows: int) -> Iterator["Chunk"]:
+        for start in range(0, len(self.labels), rows):
+            labels, first = self.labels[start : start + rows], self.rows.start + start
+            values = Cells(self.values.matrix[:, start : start + rows], self.values.index)
+            yield Chunk(slice(first, first + len(labels)), values, labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +55,10 @@ class Records:
         return len(self.spool)
 
     def __iter__(self) -> Iterator[Chunk]:
-        start = 0
+        start, index = 0, {name: row for row, name in enumerate(self.schema.columns)}
         for values, labels in self.spool:
             rows = slice(start, start + len(labels))
-            yield Chunk(rows, dict(zip(self.schema.columns, values, strict=True)), labels)
+            yield Chunk(rows, Cells(values, index), labels)
             start = rows.stop
 
 
@@ -67,12 +73,13 @@ def read_records(
     digests = {name: hashlib.sha256() for name in sorted(wanted)}
     tallies = {name: Tally() for name in parsed_columns}
     spool, ids, count = Spool(), [], 0
-    chunk_rows = _CHUNK_CELLS // schema.width
+    chunk_rows = max(_CHUNK_CELLS // schema.width, 1)
 
     for batch in progress.track(table.batches(list(spelling.values())), "Reading the data"):
+        cells = dict(zip(batch.schema.names, batch.columns, strict=True))
         values = np.full((len(schema.columns) + 1, len(batch)), np.nan)
         for index, (name, column) in enumerate(parsed_columns.items()):
-            values[index] = _parse(batch[spelling[name]], column, table, tallies[name])
+            values[index] = _parse(cells[spelling[name]], column, table, tallies[name])
             digests[name].update(values[index].tobytes())
         if schema.unit:
             ids.append(_unit_digests(batch[spelling[schema.unit]]))

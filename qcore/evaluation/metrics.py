@@ -1,4 +1,4 @@
-"""Clustering metrics from a table of counts, so that they serve noisy counts as well as records."""
+"""Metrics. Those of clustering take a table of counts, so that they serve noisy counts too."""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -6,9 +6,9 @@ from scipy.optimize import linear_sum_assignment
 from qcore.arrays import Floats, Ints
 
 
-def contingency(clusters: Ints, labels: Ints) -> Floats:
+def contingency(clusters: Ints, labels: Ints, least: int = 1) -> Floats:
     """How many rows of each class (columns) each cluster (rows) has."""
-    table = np.zeros((clusters.max() + 1, labels.max() + 1))
+    table = np.zeros((max(clusters.max() + 1, least), max(labels.max() + 1, least)))
     np.add.at(table, (clusters, labels), 1.0)
     return table
 
@@ -44,3 +44,21 @@ def agreement(table: Floats) -> dict[str, float]:
 def _entropy(counts: Floats) -> float:
     shares = counts[counts > 0] / counts.sum()
     return float(-(shares * np.log(shares)).sum())
+
+
+def classification(scores: Floats, labels: Ints) -> dict[str, float]:
+    """`scores` has a column for each class. AUC is each class's against the rest, averaged."""
+    from scipy.stats import rankdata
+
+    is_right, present = scores.argmax(axis=1) == labels, np.unique(labels)
+    found = {
+        "accuracy": float(is_right.mean()),
+        "balanced_accuracy": float(np.mean([is_right[labels == own].mean() for own in present])),
+    }
+    if len(present) < 2:
+        return found
+    areas = [
+        (rankdata(scores[:, own])[labels == own].mean() - (count + 1) / 2) / (len(labels) - count)
+        for own, count in zip(present, np.bincount(labels)[present], strict=True)
+    ]
+    return {"auc": float(np.mean(areas))} | found

@@ -14,11 +14,12 @@ from qiskit.transpiler import (
 
 from qcore.errors import InputError
 from qcore.execution.program import Program
-from qcore.simulation.gates import positions
+from qcore.simulation.gates import lowered, positions
 
 # Calibration data marks a coupler that is out of order with an error near 1.
 _BROKEN = 0.5
 _ROUTINGS = 12
+_BASIS = ["cx", "rz", "sx", "x"]
 _PLAIN = {name: get_standard_gate_name_mapping()[name] for name in ("rz", "sx", "x", "measure")}
 
 Step = tuple[Instruction, tuple[int, ...]]
@@ -44,13 +45,10 @@ def compile_for(circuit: QuantumCircuit, target: Target) -> Program:
         )
     simple = _routing_target(target)
     # With measurements the layout also avoids bad readout. Their barrier shields the last gates.
-    lowered = transpile(
-        circuit.measure_all(inplace=False),
-        basis_gates=["cx", "rz", "sx", "x"],
-        optimization_level=1,
-    )
+    measured = lowered(circuit, _BASIS).measure_all(inplace=False)
+    plain = transpile(measured, basis_gates=_BASIS, optimization_level=1)
     try:
-        routings = [_route(lowered, simple, seed) for seed in range(_ROUTINGS)]
+        routings = [_route(plain, simple, seed) for seed in range(_ROUTINGS)]
     except TranspilerError as error:
         raise InputError(
             f"the device's working couplers cannot hold this circuit: {error.message}"

@@ -22,11 +22,14 @@ class DryRun(Executor):
     def _is_ideal(self) -> bool:
         return False
 
-    def _estimate(self, sums: list[Sum], *ranges: Floats | float) -> Estimate:
+    def _estimate(
+        self, sums: list[Sum], *ranges: Floats | float, mixture: Floats | None = None
+    ) -> Estimate:
         stages = self._expanded(sums)
         self.asked += tuple(stages[0])
         self.experiments += tuple(stages[-1])
-        return Estimate(np.zeros(sum(parts[0][0].circuits for parts in sums)))
+        circuits = sum(parts[0][0].circuits for parts in sums)
+        return Estimate(np.zeros(circuits if mixture is None else len(sums) * len(mixture)))
 
     @property
     def facts(self) -> dict[str, float]:

@@ -111,18 +111,21 @@ class Executor:
     def expectations(self, workload: Expectations) -> Estimate:
         require_sendable(self.backend, type(workload.bindings))
         program = self.program(workload.circuit)
-        bindings = program.bind(workload.bindings.values)
+        bindings, mixture = program.bind(workload.bindings.values), workload.mixture
         if self.is_exact:
             require_room_for_states(workload.circuit.num_qubits)
-            return Estimate(expectations(program.engine.states, bindings, workload.observables))
+            means = expectations(program.engine.states, bindings, workload.observables)
+            return Estimate(_mixed(means.T, mixture).T)
         constants, terms = zip(*map(split_constant, workload.observables), strict=True)
         if not all(own.size for own in terms):
             raise InputError("an observable is a constant, so there is nothing to measure.")
         sets = [list(terms)] if workload.together else [[own] for own in terms]
-        sums = [s for own in sets for s in observable_sums(program, bindings, own, self.shots)]
+        states = len(bindings if mixture is None else mixture)
+        shots = self.shots and self.shots * states / len(bindings)
+        sums = [s for own in sets for s in observable_sums(program, bindings, own, shots)]
         reaches = [np.abs(own.coeffs).sum() for own in terms]
-        offsets, reach = np.repeat([constants, reaches], len(bindings), axis=1)
-        found = self._estimate(sums, offsets, offsets - reach, offsets + reach)
+        offsets, reach = np.repeat([constants, reaches], states, axis=1)
+        found = self._estimate(sums, offsets, offsets - reach, offsets + reach, mixture=mixture)
         return found.reshaped(lambda values: values.reshape(len(terms), -1).T)
 
     def _ideal_overlaps(
@@ -175,7 +178,9 @@ class Executor:
                 raise mitigation.fault(f"asked for {after:,.0f} shots, and was given {before:,.0f}")
         return stages
 
-    def _estimate(self, sums: list[Sum], *ranges: Floats | float) -> Estimate:
+    def _estimate(
+        self, sums: list[Sum], *ranges: Floats | float, mixture: Floats | None = None
+    ) -> Estimate:
         """Run every experiment together. The sums' values follow one another in a flat array.
 
         `ranges` are a constant for each value, and the least and the most that it can be.
@@ -183,7 +188,9 @@ class Executor:
         (offsets, low, high), stages = ranges, self._expanded(sums)
         shots_used = sum(e.circuits * (whole_shots(e) or 0) for e in stages[-1])
         estimates = sum(experiment.circuits for parts in sums for experiment, _ in parts)
-        replicates = self._replicates(estimates, are_sums=max(map(len, sums)) > 1)
+        replicates = self._replicates(
+            estimates, are_sums=mixture is not None or max(map(len, sums)) > 1
+        )
         measurements = Bench(self.backend, self._rng, replicates).measure(stages[-1])
 
         findings = Findings(estimates)
@@ -193,7 +200,8 @@ class Executor:
             if len(measurements) != len(stages[-1]):
                 raise mitigation.fault("did not give one measurement for each experiment")
         of = dict(zip(stages[0], measurements, strict=True))
-        draws = offsets + np.hstack([sum(of[e](read) for e, read in parts) for parts in sums])
+        totals = (np.sum([of[e](read) for e, read in parts], axis=0) for parts in sums)
+        draws = offsets + np.hstack([_mixed(total, mixture) for total in totals])
         return self._finished(draws, (low, high), shots_used, findings)
 
     def _finished(
@@ -208,6 +216,10 @@ class Executor:
         findings.counts["out_of_range"] = int(((raw < low - 1e-9) | (raw > high + 1e-9)).sum())
         errors = draws[1:].std(axis=0) if self.shots else None
         return Estimate(np.clip(raw, low, high), raw, errors, shots_used, findings)
+
+
+def _mixed(means: Floats, mixture: Floats | None) -> Floats:
+    return means if mixture is None else (means.reshape(-1, *mixture.shape) * mixture).sum(axis=2)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
@@ -58,12 +59,15 @@ class Expectations:
     """Observables on a circuit's state: a column for each, and a row for each of `bindings`.
 
     The circuit counts as public. `shots` is for each observable or, `together`, for them all.
+    With `mixture`, a result is a mixed state's: each of its rows weights the next few bindings,
+    which share the shots.
     """
 
     circuit: QuantumCircuit
     observables: list[SparsePauliOp]
     bindings: Rows = field(default_factory=lambda: Shareable(np.zeros((1, 0))))
     together: bool = False
+    mixture: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,26 @@ class Estimate:
     errors: Floats | None = None
     shots_used: int = 0
     findings: Findings = field(default_factory=Findings)
+
+    @classmethod
+    def joined(cls, parts: list[Estimate]) -> Estimate:
+        """Flat estimates, one after another, with the first one's details."""
+
+        def stacked(arrays: list[Floats | None]) -> Floats | None:
+            present = [own for own in arrays if own is not None]
+            return np.concatenate(present) if present else None
+
+        counts: Counter[str] = Counter()
+        for part in parts:
+            counts.update(part.findings.counts)
+        estimates = sum(part.findings.estimates for part in parts)
+        return cls(
+            np.concatenate([part.values for part in parts]),
+            stacked([part.raw for part in parts]),
+            stacked([part.errors for part in parts]),
+            sum(part.shots_used for part in parts),
+            Findings(estimates, counts, parts[0].findings.details),
+        )
 
     def reshaped(self, arrange: Callable[[Floats], Floats]) -> Estimate:
         raw, errors = (None if own is None else arrange(own) for own in (self.raw, self.errors))

@@ -1,114 +1,146 @@
-"""The release: all that is ever learned from the records, and what it cost."""
+"""The release: all that is ever learned from the records, and what it cost.
+
+Its file may come from another site, so nothing in it is trusted.
+"""
 
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
 
-from qcore.data.columns import Schema
-from qcore.data.records import Records
-from qcore.data.spool import Spool
+from qcore.data.columns import MAX_FEATURES, Schema
+from qcore.errors import InputError
 from qcore.files import pack, unpack
-from qcore.privacy.accounting import Read, calibrate, epsilon_of, round_up
-from qcore.privacy.bounds import estimate_bounds
-from qcore.privacy.coreset import Coreset, count_labels, grow_coreset, on_grid
-from qcore.privacy.randomness import Randomness, SecretRandomness
-from qcore.privacy.sums import Meter
-from qcore.privacy.units import held_out_rows, row_weights
-from qcore.progress import SILENT, Progress
+from qcore.parts import Settings
+from qcore.privacy.accounting import Read, epsilon_of, round_up
+from qcore.privacy.coreset import Coreset
+from qcore.privacy.states import GlobalStates
 
-_BOUNDS_SHARE, _LABELS_SHARE = 0.15, 0.1
+KIND = "release"
+Guarantee = Literal["differential privacy", "simulated", "none"]
+_LARGEST = 1e15
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """The mechanism's settings. With no epsilon, no noise is added and nothing is promised."""
+class _Read(Settings):
+    purpose: str
+    multiplier: float = Field(ge=0.01, le=1e9)
 
+
+class _Embedding(Settings):
+    source: Literal["vectors", "density_matrices"] | dict[str, Any]
+    qubits: int = Field(ge=1, le=11)
+
+
+class _Header(Settings):
+    table: Schema
+    reads: Annotated[list[_Read], Field(max_length=100)]
     epsilon: float | None
-    delta: float
-    holdout: float
-    max_points: int
-    labels: bool
-
-    def planned_reads(self) -> list[Read]:
-        """One read that costs as much as all the mechanism's reads together."""
-        return [Read("release", calibrate(self.epsilon, self.delta))] if self.epsilon else []
+    delta: float = Field(ge=1e-12, le=0.01)
+    guarantee: Guarantee
+    public: bool
+    label_sigma: float = Field(default=0, ge=0, le=_LARGEST)
+    embedding: _Embedding | None = None
 
 
 @dataclass(frozen=True)
 class Release:
+    """`public` says that the records were."""
+
     schema: Schema
-    coreset: Coreset
+    content: Coreset | GlobalStates
     reads: list[Read]
     delta: float
-    guarantee: Literal["differential privacy", "simulated", "none"]
+    guarantee: Guarantee
+    public: bool = False
+
+    @property
+    def coreset(self) -> Coreset:
+        if not isinstance(self.content, Coreset):
+            raise InputError("this is a release of global states, and a coreset is needed.")
+        return self.content
+
+    @property
+    def states(self) -> GlobalStates:
+        if not isinstance(self.content, GlobalStates):
+            raise InputError("this is a release of a coreset, and global states are needed.")
+        return self.content
 
     @property
     def epsilon(self) -> float | None:
         return round_up(epsilon_of(self.reads, self.delta)) if self.reads else None
 
+    @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {k: v for k, v in vars(self.content).items() if isinstance(v, np.ndarray)}
+
     def to_bytes(self) -> bytes:
         header = {
-            "schema": self.schema.model_dump(mode="json", exclude_defaults=True),
+            "table": self.schema.model_dump(mode="json", exclude_defaults=True),
             "reads": [asdict(read) for read in self.reads],
             "epsilon": self.epsilon,
             "delta": self.delta,
             "guarantee": self.guarantee,
-            "label_sigma": self.coreset.label_sigma,
+            "public": self.public,
+            **{k: v for k, v in vars(self.content).items() if isinstance(v, float | dict)},
         }
-        arrays = {k: v for k, v in vars(self.coreset).items() if isinstance(v, np.ndarray)}
-        return pack("coreset release", header, arrays)
+        return pack(KIND, header, self.arrays)
 
     @classmethod
     def from_bytes(cls, content: bytes, *, source: object) -> "Release":
-        header, arrays = unpack("coreset release", content, source=source)
-        return cls(
-            schema=Schema.model_validate(header["schema"]),
-            coreset=Coreset(label_sigma=header["label_sigma"], **arrays),
-            reads=[Read(**read) for read in header["reads"]],
-            delta=header["delta"],
-            guarantee=header["guarantee"],
-        )
+        written, arrays = unpack(KIND, content, source=source)
+        try:
+            header = _Header.model_validate(written)
+            if bool(header.reads) == (header.guarantee == "none"):
+                raise ValueError("its guarantee does not match its reads")
+            held = _checked_content(header, arrays)
+        except (ValueError, TypeError, KeyError, OverflowError) as error:
+            cause = " ".join(str(error).split()).partition(" [type=")[0][:200]
+            raise InputError(f"{source} is not a sound release: {cause}") from None
+        reads = [Read(read.purpose, read.multiplier) for read in header.reads]
+        return cls(header.table, held, reads, header.delta, header.guarantee, header.public)
 
 
-def make_release(
-    records: Records, recipe: Recipe, randomness: Randomness, progress: Progress = SILENT
-) -> Release:
-    planned = recipe.planned_reads()
-    meter = Meter(planned[0].multiplier if planned else None, randomness)
-    weights = row_weights(records)
-    weights[held_out_rows(records, recipe.holdout, randomness.secret)] = 0.0
-
-    schema, share = records.schema, 1.0 - _LABELS_SHARE * recipe.labels
-    if any(column.needs_bounds for column in schema.columns.values()):
-        schema = schema.with_bounds(estimate_bounds(records, weights, meter, share=_BOUNDS_SHARE))
-        share -= _BOUNDS_SHARE
-
-    rows = Spool()
-    for chunk in records:
-        used = weights[chunk.rows] > 0
-        features = on_grid(schema.encode(chunk.values)[used]).astype(np.float32)
-        rows.append(features, chunk.labels[used], weights[chunk.rows][used])
-    coreset = grow_coreset(
-        rows,
-        meter,
-        width=schema.width,
-        share=share,
-        max_points=recipe.max_points,
-        labelled=recipe.labels,
-        progress=progress,
-    )
-    if recipe.labels:
-        classes = len(schema.classes)
-        coreset = count_labels(rows, coreset, meter, classes=classes, share=_LABELS_SHARE)
-
-    if not meter.reads:
-        return Release(schema, coreset, [], recipe.delta, "none")
-    is_real = isinstance(randomness, SecretRandomness)
-    return Release(
-        schema,
-        coreset,
-        meter.reads,
-        recipe.delta,
-        "differential privacy" if is_real else "simulated",
-    )
+def _checked_content(header: _Header, arrays: dict[str, Any]) -> Coreset | GlobalStates:
+    schema, embedding = header.table, header.embedding
+    if not 0 < schema.width <= MAX_FEATURES or any(c.needs_bounds for c in schema.columns.values()):
+        raise ValueError("its columns are too many, or lack bounds")
+    count, classes = len(arrays["sizes" if embedding else "weights"]), len(schema.classes)
+    # Each array's shape, type, and least and greatest value.
+    rules: dict[str, tuple[tuple[int, ...], str, float, float]]
+    if embedding:
+        size = len(arrays["support"])
+        rules = {
+            "sums": ((count, size, size), "dD", -_LARGEST, _LARGEST),
+            "sizes": ((count,), "d", -_LARGEST, _LARGEST),
+            "labels": ((count,), "lq", 0, classes - 1),
+            "variances": ((count, 2), "d", 0, _LARGEST),
+            "support": ((size,), "lq", 0, 2**embedding.qubits - 1),
+        }
+    else:
+        rules = {
+            "points": ((count, schema.width), "d", -1, 1),
+            "weights": ((count,), "d", 1e-9, _LARGEST),
+            "radii": ((count,), "d", 1e-9, _LARGEST),
+        }
+        if "label_counts" in arrays:
+            rules["label_counts"] = ((count, classes), "d", -_LARGEST, _LARGEST)
+    if arrays.keys() != rules.keys():
+        raise ValueError(f"it should hold the arrays {', '.join(rules)}")
+    for name, (shape, types, least, most) in rules.items():
+        array = arrays[name]
+        if array.shape != shape or array.dtype.char not in types or not array.size:
+            raise ValueError(f"{name} has the wrong shape or type")
+        if not all(
+            least <= own.min() <= own.max() <= most
+            for own in (array.real, array.imag)[: 1 + np.iscomplexobj(array)]
+        ):
+            raise ValueError(f"{name} has values out of range")
+    if not embedding:
+        return Coreset(label_sigma=header.label_sigma, **arrays)
+    if (np.diff(arrays["support"]) <= 0).any() or any(
+        not np.allclose(own, own.conj().T) for own in arrays["sums"]
+    ):
+        raise ValueError("its states are not Hermitian matrices on distinct amplitudes")
+    return GlobalStates(embedding=embedding.model_dump(), **arrays)

@@ -1,4 +1,4 @@
-"""The one way that mechanisms read records: a clipped, exactly added, noised sum."""
+"""How mechanisms read records: a clipped, exactly added, noised sum."""
 
 import math
 from collections.abc import Iterable
@@ -79,7 +79,7 @@ class Meter:
         self.open_rng = randomness.open_rng
         self._multiplier = multiplier or 0.0
         self._randomness = randomness
-        self._left = 1.0
+        self.left = 1.0
 
     def sigma(self, share: float) -> float:
         return self._multiplier / math.sqrt(share)
@@ -87,11 +87,15 @@ class Meter:
     def noisy_sum(
         self, chunks: Iterable[Contributions], *, shape: tuple[int, int], share: float, purpose: str
     ) -> NoisySum:
-        if share > self._left + 1e-12:
-            raise ValueError(f"{purpose} asks for {share} of the budget, and {self._left} is left")
-        self._left -= share
-        totals, sigma = clipped_sum(chunks, shape), self.sigma(share)
+        return self.noised(clipped_sum(chunks, shape), STEPS, share=share, purpose=purpose)
+
+    def noised(self, totals: Ints, steps: int, *, share: float, purpose: str) -> NoisySum:
+        """One unit must move `totals` by less than `steps` in Euclidean length."""
+        if share > self.left + 1e-12:
+            raise ValueError(f"{purpose} asks for {share} of the budget, and {self.left} is left")
+        self.left -= share
+        shape, sigma = totals.shape, self.sigma(share)
         if sigma:
             self.reads.append(Read(purpose, sigma))
-            totals = self._randomness.add_noise(totals.ravel(), sigma * STEPS).reshape(shape)
-        return NoisySum(totals / STEPS, sigma)
+            totals = self._randomness.add_noise(totals.ravel(), sigma * steps).reshape(shape)
+        return NoisySum(totals / steps, sigma)

@@ -8,9 +8,13 @@ from qcore.privacy.randomness import keyed_uniforms
 
 
 def held_out_rows(records: Records, share: float, secret: bytes) -> Flags:
-    """Each unit is held out by a coin of its own, so nobody's presence moves anyone else."""
+    return unit_coins(records, secret) < share
+
+
+def unit_coins(records: Records, secret: bytes) -> Floats:
+    """Each row's unit has a draw from [0, 1) of its own, so nobody's presence moves anyone else."""
     draws = keyed_uniforms(secret, records.count)
-    return (draws if records.units is None else draws[records.units]) < share
+    return draws if records.units is None else draws[records.units]
 
 
 def row_weights(records: Records) -> Floats:

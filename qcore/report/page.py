@@ -26,6 +26,7 @@ def write_report(
     charts, heat_maps = list(figures.charts(settings)), list(figures.heat_maps(settings))
     for picture in charts + heat_maps:
         write_whole(place / "figures" / picture.name, picture.content)
+    drawings = (cell.place / "circuit.txt" for cell in finished)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("qcore.report", ""),
         autoescape=True,
@@ -44,12 +45,15 @@ def write_report(
         notes=dict.fromkeys(note for cell in finished for note in cell.notes),
         verdicts=tables.verdicts(settings),
         clustering=tables.clustering_table(settings),
+        classification=tables.classification_table(settings),
+        confusion=tables.confusion_table(settings),
+        sites=tables.sites_table(settings),
         estimation=tables.estimation_table(settings),
         observables=tables.observables_table(settings),
         circuits=tables.circuits_table(settings),
         devices=tables.devices_table(settings),
         charts=charts,
         heat_maps=heat_maps,
-        drawing=(finished[0].place / "circuit.txt").read_text("utf-8") if finished else "",
+        drawing=next((path.read_text("utf-8") for path in drawings if path.exists()), ""),
     )
     write_whole(place / "report.html", page.encode())

@@ -11,8 +11,20 @@ _CLUSTERING = (
     "points", "clusters", "accuracy", "exact_accuracy", "rbf_accuracy", "cell_vote_accuracy",
     "nmi", "rbf_nmi", "ari", "coreset_score", "rbf_coreset_score",
 )  # fmt: skip
-_ESTIMATION = ("rmse", "bias", "spread", "fits_failed", "out_of_range", "shots_used")
-_COMPARED = ("accuracy", "nmi", "ari", "coreset_score", "rmse")
+_CLASSIFICATION = (
+    "auc", "balanced_accuracy", "accuracy", "best_measurement_auc", "logistic_auc", "loss",
+    "states", "fidelity", "helstrom_accuracy", "eq53_estimate", "eq24_entropy_estimate",
+)  # fmt: skip
+_ESTIMATION = (
+    "rmse",
+    "bias",
+    "spread",
+    "fits_failed",
+    "out_of_range",
+    "weight_cut_off",
+    "shots_used",
+)
+_COMPARED = ("auc", "accuracy", "nmi", "ari", "coreset_score", "loss", "rmse")
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,31 @@ class Table:
 
 def clustering_table(settings: list[Setting]) -> Table | None:
     return _metrics(settings, _CLUSTERING) if any(s.values("clusters") for s in settings) else None
+
+
+def classification_table(settings: list[Setting]) -> Table | None:
+    has_states = any(setting.values("states") for setting in settings)
+    return _metrics(settings, _CLASSIFICATION) if has_states else None
+
+
+def confusion_table(settings: list[Setting]) -> Table | None:
+    """Of the first cell."""
+    if not settings or not (counts := settings[0].cells[0].details.get("confusion")):
+        return None
+    rows = [
+        [name, *map(number, own), number(own[place] / sum(own)) if sum(own) else "-"]
+        for place, (name, own) in enumerate(counts.items())
+    ]
+    return Table(["true class", *(f"called {name}" for name in counts), "recall"], rows)
+
+
+def sites_table(settings: list[Setting]) -> Table | None:
+    sites = {n: own for s in settings for n, own in s.cells[0].details.get("sites", {}).items()}
+    rows = [
+        [name, own["guarantee"], number(own["epsilon"]), number(own["delta"]), own.get("unit", "-")]
+        for name, own in sites.items()
+    ]
+    return Table(["release", "guarantee", "epsilon", "delta", "unit"], rows) if rows else None
 
 
 def estimation_table(settings: list[Setting]) -> Table | None:
@@ -54,7 +91,8 @@ def observables_table(settings: list[Setting]) -> Table | None:
 
 
 def circuits_table(settings: list[Setting]) -> Table | None:
-    facts = {s.describe("mitigation", "shots"): s.cells[0].details["circuit"] for s in settings}
+    ran = (setting for setting in settings if "circuit" in setting.cells[0].details)
+    facts = {s.describe("mitigation", "shots"): s.cells[0].details["circuit"] for s in ran}
     rows = [[name or "all cells", *map(number, own.values())] for name, own in facts.items()]
     return Table(["setting", *next(iter(facts.values()))], rows) if rows else None
 

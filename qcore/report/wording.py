@@ -32,6 +32,11 @@ def privacy_statement(privacy: dict[str, Any]) -> str:
         return (
             f"The data is public: {budget} is simulated with seeded noise and guarantees nothing."
         )
+    if "pooled" in privacy:
+        return (
+            f"Together the releases are differentially private at {budget}, for adding or removing "
+            f"one {privacy['unit']}, with {privacy['pooled']}. Their other releases add to that."
+        )
     return (
         f"The release is differentially private at {budget}, for adding or removing one "
         f"{privacy['unit']}. All releases of this data so far: epsilon "

@@ -10,6 +10,9 @@ from qcore.errors import InputError
 from qcore.execution.dry_run import DryRun
 from qcore.execution.executor import Executor
 from qcore.learning.similarity import QuantumSimilarity
+from qcore.runs.dataset import Input, Pool
+from qcore.runs.task import Rehearsal
+from qcore.spec.classify import Weights
 from qcore.spec.job import CircuitSpec, ExecutionSpec, Job, QuantumSpec
 
 _SMALL_WEIGHT = 0.1
@@ -24,7 +27,7 @@ def exact_similarity(circuit: CircuitSpec, features: int, seed: int) -> QuantumS
         sites=circuit.sites,
         features=features,
     )
-    start = _starting_weights(circuit, template.weight_count, seed)
+    start = starting_weights(circuit.weights, template.weight_count, seed)
     return QuantumSimilarity(circuit.kernel, circuit.kernel.trim(template), features, start)
 
 
@@ -46,15 +49,41 @@ def check_kernel(job: Job, *, features: int, points: int) -> QuantumSimilarity:
     return similarity
 
 
-def _starting_weights(circuit: CircuitSpec, count: int, seed: int) -> Floats:
-    if circuit.weights == "small":
+def points_of(job: Job, given: Input) -> tuple[int, str | None]:
+    """The most rows that the kernel may have, as far as that is public, and a remark on it."""
+    if isinstance(given, Pool):
+        return len(given.release.coreset.points), None
+    if job.needs_release:
+        most = job.coreset.max_points
+        return most, f"Figures are for {most} coreset points, the most that the release may have."
+    if job.is_public:
+        return given.records.count, None
+    return 2, "The private rows were not counted, so figures are for one pair."
+
+
+def rehearse_kernel(
+    job: Job, given: Input, dry: DryRun, *, features: int, rounds: int
+) -> Rehearsal:
+    points, note = points_of(job, given)
+    similarity = check_kernel(job, features=features, points=points)
+    if not executor_for(job).is_exact:
+        similarity.rehearsed(dry, points)
+        return Rehearsal(rounds, note)
+    # Each row's state is simulated once, and no pair gets a circuit.
+    first = similarity.rehearsed(dry).experiments[:1]
+    dry.experiments = tuple(replace(own, left=own.left[:1], pairs=None) for own in first)
+    return Rehearsal(points, note)
+
+
+def starting_weights(given: Weights, count: int, seed: int) -> Floats:
+    if given == "small":
         # Not from the seed: a study's seeds should all estimate the same kernel.
         scattered: Floats = _SMALL_WEIGHT * np.sin(np.arange(1, count + 1) ** 2)
         return scattered
-    if circuit.weights == "zero":
+    if given == "zero":
         return np.zeros(count)
-    if circuit.weights == "uniform":
+    if given == "uniform":
         return np.random.default_rng(seed).uniform(-np.pi, np.pi, count)
-    if len(circuit.weights) != count:
-        raise InputError(f"circuit.weights has {len(circuit.weights)} values; {count} are needed.")
-    return np.array(circuit.weights)
+    if len(given) != count:
+        raise InputError(f"circuit.weights has {len(given)} values; {count} are needed.")
+    return np.array(given)

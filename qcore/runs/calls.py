@@ -14,7 +14,7 @@ import filelock
 import numpy as np
 import psutil
 
-from qcore.arrays import Floats
+from qcore.arrays import States
 from qcore.errors import QcoreError
 from qcore.files import write_whole
 from qcore.home import home_folder
@@ -36,7 +36,7 @@ _pins: dict[str, Any] = {}
 def call(
     work: Callable[[Spec], Answer],
     spec: Spec,
-    inputs: Iterable[Floats],
+    inputs: Iterable[States],
     *,
     keep: bool = True,
     resend: bool = False,

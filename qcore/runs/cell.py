@@ -1,8 +1,8 @@
 """Running one cell: learn from the release, then score the records."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from qcore.execution.contracts import Backend
@@ -10,30 +10,25 @@ from qcore.privacy.release import Release
 from qcore.privacy.units import held_out_rows
 from qcore.progress import Progress
 from qcore.queued.queue import Queue
-from qcore.runs import cluster_task, expectation_task, kernel_task
+from qcore.runs import classify_task, cluster_task, expectation_task, kernel_task, release_task
 from qcore.runs.custodian import Custodian
-from qcore.runs.dataset import Dataset, Datasets
+from qcore.runs.dataset import Dataset, Datasets, Input, Pool
 from qcore.runs.folder import RunFolder, write_files, write_summary
 from qcore.runs.outputs import Learned, Outputs
+from qcore.runs.task import Material, Task
 from qcore.spec.expectation import ExpectationJob
-from qcore.spec.job import Job
+from qcore.spec.job import DataJob, Job, StatesJob
 from qcore.spec.study import Cell
-
-
-@dataclass(frozen=True)
-class Task:
-    """`width` goes from the table's features to the circuit's. `check` refuses before anything is
-    spent. `learn` gets records only without a release."""
-
-    width: Callable[[Job, int], int]
-    check: Callable[[Job, Dataset], None]
-    learn: Callable[[Job, Release | Dataset, Progress], Learned]
-
 
 _NO_BUDGET: dict[str, Any] = {"epsilon": None, "epsilon_total": None, "delta": None}
 TASKS = {
-    "kernel": Task(kernel_task.circuit_width, kernel_task.check, kernel_task.learn),
-    "cluster": Task(cluster_task.circuit_width, cluster_task.check, cluster_task.learn),
+    name: Task(module.check, module.rehearse, module.learn)
+    for name, module in {
+        "kernel": kernel_task,
+        "cluster": cluster_task,
+        "release": release_task,
+        "classify": classify_task,
+    }.items()
 }
 
 
@@ -52,8 +47,9 @@ def check_cell(cell: Cell, datasets: Datasets) -> str:
     return _fingerprint(job, datasets[job.data])
 
 
-def _fingerprint(job: Job, dataset: Dataset) -> str:
-    return dataset.records.fingerprint + job.circuit.encoder.fingerprint()
+def _fingerprint(job: DataJob, given: Input) -> str:
+    encoder = job.circuit.encoder if isinstance(job, Job | StatesJob) else None
+    return given.fingerprint + (encoder.fingerprint() if encoder else "")
 
 
 def run_cell(
@@ -66,43 +62,56 @@ def run_cell(
         summary = _summary(outputs, job.backend, _NO_BUDGET | {"guarantee": "no data"})
         summary["fingerprint"] = expectation_task.fingerprint(job)
     else:
-        summary = _learn_and_score(job, cell, folder, datasets[job.data], custodian, progress)
+        given = datasets[job.data]
+        if isinstance(given, Pool):
+            summary = _learn_from_sites(job, folder.learned_place(cell), given, progress)
+        else:
+            summary = _learn_and_score(job, cell, folder, given, custodian, progress)
+        summary["fingerprint"] = _fingerprint(job, given)
     summary["seconds"] = round(time.perf_counter() - started, 3)
     write_summary(folder.scored_place(cell), summary)
 
 
+def _learn_from_sites(job: DataJob, place: Path, pool: Pool, progress: Progress) -> dict[str, Any]:
+    outputs = TASKS[job.task].learn(job, Material(pool.release), progress).outputs
+    write_files(place, outputs)
+    outputs.details["sites"] = {name: guarantee_of(own) for name, own in pool.sites.items()}
+    pooled = "disjoint sites" if job.data.disjoint else "sites that may share people"
+    return _summary(outputs, job.backend, guarantee_of(pool.release) | {"pooled": pooled})
+
+
 def _learn_and_score(
-    job: Job,
+    job: DataJob,
     cell: Cell,
     folder: RunFolder,
     dataset: Dataset,
     custodian: Custodian,
     progress: Progress,
 ) -> dict[str, Any]:
+    records = dataset.records
     stored = custodian.release(job) if job.needs_release else None
-    learned = TASKS[job.task].learn(job, stored.release if stored else dataset, progress)
-    if stored:
-        learned.outputs.files["release.npz"] = stored.release.to_bytes()
+    release = stored.release if stored else None
+    is_current = not stored or stored.fingerprint == records.fingerprint
+    share = job.holdout if stored and is_current else 0.0
+    held_out = held_out_rows(records, share, stored.secret if stored else b"")
+    material = Material(release, None if job.epsilon else (records, held_out))
+    learned: Learned = TASKS[job.task].learn(job, material, progress)
+    if release and job.publishable:
+        learned.outputs.files["release.npz"] = release.to_bytes()
     learned.outputs.notes += dataset.notes
     write_files(folder.learned_place(cell), learned.outputs)
-    summary = _summary(
-        learned.outputs, job.backend, _privacy(job, stored.release if stored else None, custodian)
-    )
+    summary = _summary(learned.outputs, job.backend, privacy_of(job, release, custodian))
     if not (is_together := folder.learned_place(cell) == folder.scored_place(cell)):
         write_summary(folder.learned_place(cell), summary)
 
-    records, scored = dataset.records, Outputs()
-    if stored and learned.score:
-        is_current = stored.fingerprint == records.fingerprint
-        held_out = held_out_rows(records, job.data.holdout_share * is_current, stored.secret)
-        scored = learned.score(records, held_out)
-        if not is_current:
-            scored.notes.append("The data changed after its release, so all rows are scored.")
+    scored = learned.score(records, held_out) if learned.score else Outputs()
+    if learned.score and not is_current:
+        scored.notes.append("The data changed after its release, so all rows are scored.")
     write_files(folder.scored_place(cell), scored)
     return summary | {
         "metrics": scored.metrics | summary["metrics"],
         "notes": learned.outputs.notes + scored.notes + records.warnings,
-        "fingerprint": _fingerprint(job, dataset),
+        "details": summary["details"] | scored.details,
         "files": [*(learned.outputs.files if is_together else ()), *scored.files],
     }
 
@@ -121,19 +130,21 @@ def _summary(outputs: Outputs, backend: Backend, privacy: dict[str, Any]) -> dic
     }
 
 
-def _privacy(job: Job, release: Release | None, custodian: Custodian) -> dict[str, Any]:
+def guarantee_of(release: Release | None) -> dict[str, Any]:
     if release is None or release.epsilon is None:
         return _NO_BUDGET | {"guarantee": "none"}
-    unit = release.schema.unit
-    total, total_unit = release.epsilon, unit
-    if job.uses_ledger:
-        account = custodian.ledger.require_account(str(job.data.name))
-        total, total_unit = account.spent(release.delta), account.unit
     return {
         "epsilon": release.epsilon,
-        "epsilon_total": total,
+        "epsilon_total": release.epsilon,
         "delta": release.delta,
         "guarantee": release.guarantee,
-        "unit": unit or "row",
-        "total_unit": total_unit or "row",
+        **dict.fromkeys(("unit", "total_unit"), release.schema.unit or "row"),
     }
+
+
+def privacy_of(job: DataJob, release: Release | None, custodian: Custodian) -> dict[str, Any]:
+    if not (release and job.uses_ledger):
+        return guarantee_of(release)
+    account = custodian.ledger.require_account(str(job.data.name))
+    total = {"epsilon_total": account.spent(release.delta), "total_unit": account.unit or "row"}
+    return guarantee_of(release) | total

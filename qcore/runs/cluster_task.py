@@ -11,24 +11,38 @@ from qcore.data.geometry import nearest
 from qcore.data.records import NO_LABEL, Records
 from qcore.errors import InputError
 from qcore.evaluation.metrics import agreement, contingency
+from qcore.execution.dry_run import DryRun
 from qcore.learning.clustering import MOST_PROJECTIONS, ClusterModel, Fit, Pipeline
 from qcore.learning.contracts import Grouping
 from qcore.learning.similarity import QuantumSimilarity, RbfSimilarity
 from qcore.privacy.release import Release
 from qcore.progress import SILENT, Progress
-from qcore.runs.assembly import check_kernel, exact_similarity, on_backend
-from qcore.runs.dataset import Dataset
+from qcore.runs.assembly import (
+    check_kernel,
+    exact_similarity,
+    on_backend,
+    points_of,
+    rehearse_kernel,
+)
+from qcore.runs.dataset import Input, Pool
 from qcore.runs.diagnostics import kernel_outputs, symmetry_notes
 from qcore.runs.outputs import Learned, Outputs
-from qcore.runs.saved_model import SavedModel
-from qcore.runs.tables import integer_csv
+from qcore.runs.saved_clustering import SavedClustering
+from qcore.runs.tables import columns_csv
+from qcore.runs.task import Material, Rehearsal
 from qcore.spec.job import ClusterSpec, Job
 
 
-def check(job: Job, dataset: Dataset) -> None:
-    width = circuit_width(job, dataset.schema.width)
-    job.circuit.places(dataset.schema.feature_columns)
-    similarity = check_kernel(job, features=width, points=job.coreset.max_points)
+def check(job: Job, given: Input) -> None:
+    job.circuit.places(given.schema.feature_columns)
+    width, points = circuit_width(job, given.width), points_of(job, given)[0]
+    similarity = check_kernel(job, features=width, points=points)
+    if (
+        isinstance(given, Pool)
+        and job.releases_labels
+        and given.release.coreset.label_counts is None
+    ):
+        raise InputError("using labels needs every site to release with `coreset.labels: true`.")
     if _settings(job).tune != "none" and not len(similarity.tunable):
         raise InputError(
             "this kernel cannot depend on its weights: they act only after the last upload of the "
@@ -56,12 +70,13 @@ def fit_quantum(job: Job, release: Release, progress: Progress = SILENT) -> Quan
     return QuantumFits(final, tuned, measured)
 
 
-def most_kernels(job: Job) -> int:
-    """How many kernels the backend may have to measure, one after another."""
-    settings = _settings(job)
-    if settings.tune_on != "backend" or settings.tune == "none":
-        return 1
-    return 1 + settings.optimizer.most_evaluations + MOST_PROJECTIONS * (settings.tune == "labels")
+def rehearse(job: Job, given: Input, dry: DryRun) -> Rehearsal:
+    settings, rounds = _settings(job), 1
+    if settings.tune_on == "backend" and settings.tune != "none":
+        rounds += settings.optimizer.most_evaluations + MOST_PROJECTIONS * (
+            settings.tune == "labels"
+        )
+    return rehearse_kernel(job, given, dry, features=circuit_width(job, given.width), rounds=rounds)
 
 
 def shortfall(job: Job, model: ClusterModel) -> str | None:
@@ -75,13 +90,16 @@ def shortfall(job: Job, model: ClusterModel) -> str | None:
     return (
         f"The coreset has {len(model.points)} of the {wanted} points needed, so there are fewer "
         f"clusters than the {wanted} asked for. "
-        + (advice if job.epsilon else "The records take too few different values.")
+        + (
+            advice
+            if job.epsilon or job.data.releases
+            else "The records take too few different values."
+        )
     )
 
 
-def learn(job: Job, source: Release | Dataset, progress: Progress) -> Learned:
-    if not isinstance(source, Release):
-        raise TypeError("clustering works on a release")
+def learn(job: Job, material: Material, progress: Progress) -> Learned:
+    source = material.release
     quantum, noiseless, measured = fit_quantum(job, source, progress)
     control = _pipeline(job, source).fit(RbfSimilarity(), progress=progress)
     model = quantum.model
@@ -96,7 +114,7 @@ def learn(job: Job, source: Release | Dataset, progress: Progress) -> Learned:
     }
     outputs.notes += filter(None, [shortfall(job, model), *symmetry_notes(job.circuit)])
     outputs.details["point_clusters"] = model.grouping.labels.tolist()
-    saved = SavedModel(source.schema, job.circuit, model, job.data.format)
+    saved = SavedClustering(source.schema, job.data.format, job.circuit, model)
     outputs.files["model.npz"] = saved.to_bytes()
     exact_grouping = None if noiseless is quantum else noiseless.model.grouping
     return Learned(outputs, partial(_score, source, model, exact_grouping, control.model, progress))
@@ -130,7 +148,7 @@ def _score(
         if (counts := release.coreset.label_counts) is not None:
             answers["vote"].append(counts.argmax(axis=1)[nearest(features[chosen], model.points)])
 
-    outputs = Outputs(files={"assignments.csv": integer_csv(cluster=clusters, held_out=held_out)})
+    outputs = Outputs(files={"assignments.csv": columns_csv(cluster=clusters, held_out=held_out)})
     if found := {name: np.concatenate(parts) for name, parts in answers.items()}:
         labels, votes = found.pop("label"), found.pop("vote", None)
         for prefix, assigned in found.items():
@@ -149,7 +167,7 @@ def _pipeline(job: Job, release: Release) -> Pipeline:
         rows=job.rows,
         k=settings.k,
         width=circuit_width(job, release.schema.width),
-        kept_features=job.data.features,
+        kept_features=job.data.most_varied,
         places=job.circuit.places(release.schema.feature_columns),
         clusterer=settings.method,
         tune=settings.tune,

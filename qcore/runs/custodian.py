@@ -1,19 +1,21 @@
 """Getting each job its release: reused if it exists, and otherwise admitted, made and charged."""
 
 import hashlib
-import json
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from qcore.errors import BudgetError, InputError
 from qcore.privacy.accounting import epsilon_of, round_up
 from qcore.privacy.ledger import PUBLIC, Claim, Ledger, Request, Stored
+from qcore.privacy.mechanism import Recipe, make_release
 from qcore.privacy.randomness import Randomness, SecretRandomness, SeededRandomness
-from qcore.privacy.release import Recipe, make_release
 from qcore.progress import SILENT, Progress
 from qcore.runs.dataset import Datasets
-from qcore.spec.job import Job, PrivacySpec
+from qcore.runs.recipes import recipe_for, request_for
+from qcore.spec.job import DataJob
+
+_KEPT_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,12 @@ class Custodian:
         self._datasets, self._consent, self._progress = datasets, consent, progress
         self._simulated: dict[tuple[object, ...], Stored] = {}
 
-    def admit(self, jobs: Sequence[Job]) -> None:
+    def admit(self, jobs: Sequence[DataJob]) -> None:
         """Refuse the jobs, without reading a record, unless the budgets cover them all."""
-        requests = [(_request(job), job.data) for job in jobs if job.uses_ledger]
+        requests = [(self._request(job), job.data) for job in jobs if job.uses_ledger]
         sources: dict[tuple[str, str], object] = {}
         for request, data in requests:
-            source = (data.path, data.format, data.generator)
+            source = (data.path, data.format, data.generator, data.labels)
             if sources.setdefault((request.name, request.key), source) != source:
                 raise InputError(
                     f"The sweep reads {request.name!r} from different files or formats under one "
@@ -56,8 +58,8 @@ class Custodian:
         if requests:
             self.ledger.admit(request for request, _ in requests)
 
-    def quote(self, jobs: Sequence[Job]) -> Iterator[Quote]:
-        requests = [_request(job) for job in jobs if job.uses_ledger]
+    def quote(self, jobs: Sequence[DataJob]) -> Iterator[Quote]:
+        requests = [self._request(job) for job in jobs if job.uses_ledger]
         for name in dict.fromkeys(request.name for request in requests):
             own = {request.key: request for request in requests if request.name == name}.values()
             new = [request for request in own if not self.ledger.stored(request)]
@@ -67,12 +69,13 @@ class Custodian:
             before, after = account.spent() if account else 0, round_up(epsilon_of(reads, delta))
             yield Quote(name, len(new), len(own) - len(new), before, after, delta)
 
-    def charge(self, jobs: Sequence[Job]) -> None:
+    def charge(self, jobs: Sequence[DataJob]) -> None:
         """Make the missing private releases, then charge for and store them in one transaction."""
-        wanted = {_request(job): job for job in jobs if job.uses_ledger}
+        wanted = {self._request(job): job for job in jobs if job.uses_ledger}
         if not wanted and not self.ledger.path.exists():
             return
-        claims = list(dict.fromkeys(self._claim(job) for job in jobs if job.publishable))
+        tabled = (job for job in jobs if not job.data.releases)
+        claims = list(dict.fromkeys(self._claim(job) for job in tabled if job.publishable))
         self.ledger.recognise(claims)
         made: dict[tuple[str, str], Stored] = {}
         for request, job in wanted.items():
@@ -83,38 +86,46 @@ class Custodian:
         new = [(r, made[r.name, r.key]) for r in wanted if (r.name, r.key) in made]
         self.ledger.commit(new, claims)
 
-    def receipts(self, jobs: Sequence[Job]) -> set[str]:
+    def receipts(self, jobs: Sequence[DataJob]) -> set[str]:
         """Marks of the releases that this ledger holds for the jobs."""
-        requests = {_request(job) for job in jobs if job.uses_ledger}
+        requests = {self._request(job) for job in jobs if job.uses_ledger}
         held = filter(None, map(self.ledger.stored, requests))
         return {hashlib.sha256(b"receipt" + stored.secret).hexdigest() for stored in held}
 
-    def release(self, job: Job) -> Stored:
+    def release(self, job: DataJob) -> Stored:
         """A private release comes only out of the ledger, so none is used before it is paid for."""
         if job.uses_ledger:
-            stored = self.ledger.stored(_request(job))
+            stored = self.ledger.stored(self._request(job))
             if stored is None:
                 raise RuntimeError("a private release was asked for before it was charged")
             self._require_unchanged(job, stored)
             return stored
-        key = (self._datasets[job.data], _recipe(job), job.seed)
+        key = (self._datasets.table(job.data), self._recipe(job), job.seed)
         if key not in self._simulated:
+            while sum(_size(own) for own in self._simulated.values()) > _KEPT_BYTES:
+                del self._simulated[next(iter(self._simulated))]
             self._simulated[key] = self._make(job, SeededRandomness(job.seed))
         return self._simulated[key]
 
-    def _make(self, job: Job, randomness: Randomness) -> Stored:
-        records = self._datasets[job.data].records
-        release = make_release(records, _recipe(job), randomness, self._progress)
+    def _recipe(self, job: DataJob) -> Recipe:
+        return recipe_for(job, self._datasets.table(job.data))
+
+    def _request(self, job: DataJob) -> Request:
+        return request_for(job, self._datasets.table(job.data))
+
+    def _make(self, job: DataJob, randomness: Randomness) -> Stored:
+        records = self._datasets.table(job.data).records
+        release = make_release(records, self._recipe(job), randomness, self._progress)
         return Stored(release, randomness.secret, records.fingerprint)
 
-    def _claim(self, job: Job) -> Claim:
-        dataset = self._datasets[job.data]
+    def _claim(self, job: DataJob) -> Claim:
+        dataset = self._datasets.table(job.data)
         name = PUBLIC if job.data.public else str(job.data.name)
         return Claim(dataset.table.origin, dataset.known_by, name, self._consent.confirm_data)
 
-    def _require_unchanged(self, job: Job, stored: Stored) -> None:
-        dataset = self._datasets[job.data]
-        same_columns = dataset.schema.columns.keys() == stored.release.schema.columns.keys()
+    def _require_unchanged(self, job: DataJob, stored: Stored) -> None:
+        dataset = self._datasets.table(job.data)
+        same_columns = dataset.schema.columns.keys() >= stored.release.schema.columns.keys()
         if stored.fingerprint == dataset.records.fingerprint:
             return
         if self._consent.reuse_release and same_columns:
@@ -131,35 +142,5 @@ class Custodian:
         )
 
 
-def _recipe(job: Job) -> Recipe:
-    privacy = job.privacy or PrivacySpec(mechanism="none")
-    return Recipe(
-        epsilon=job.epsilon,
-        delta=privacy.delta,
-        holdout=job.data.holdout_share,
-        max_points=job.coreset.max_points,
-        labels=job.releases_labels,
-    )
-
-
-def _request(job: Job) -> Request:
-    data, recipe = job.data, _recipe(job)
-    identity = {
-        "version": data.version,
-        "columns": {
-            name: column.model_dump(mode="json", exclude_defaults=True)
-            for name, column in data.declared.items()
-        },
-        "ignored": data.ignored,
-        "label": data.label_column,
-        "unit": data.unit,
-        "coreset": asdict(recipe),
-    }
-    return Request(
-        name=str(data.name),
-        key=hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest(),
-        version=data.version,
-        reads=tuple(recipe.planned_reads()),
-        delta=recipe.delta,
-        total=job.privacy.total if job.privacy else None,
-    )
+def _size(stored: Stored) -> int:
+    return sum(array.nbytes for array in stored.release.arrays.values())

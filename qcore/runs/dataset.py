@@ -1,12 +1,20 @@
-"""A job's data, opened once however many cells use it."""
+"""A job's table or releases, opened once however many cells use it."""
 
 import hashlib
 from functools import cached_property
 
+from qcore.data.columns import MAX_FEATURES
 from qcore.data.layout import resolve_schema
 from qcore.data.records import Records, read_records
+from qcore.errors import InputError
+from qcore.files import read_archive
+from qcore.memory import require_memory
+from qcore.privacy.pooling import content_digest, pool
+from qcore.privacy.release import Release
 from qcore.progress import SILENT, Progress
 from qcore.spec.data import DataSpec
+
+_MOST_CANDIDATES = 50_000
 
 
 class Dataset:
@@ -22,8 +30,19 @@ class Dataset:
             unit=data.unit,
             ignore=data.ignored,
             public=data.public,
+            evenly=data.features if data.select == "even" else None,
+            most=_MOST_CANDIDATES if data.select in ("variance", "association") else MAX_FEATURES,
         )
         self._undeclared = {n: c for n, c in self.schema.columns.items() if n not in data.declared}
+        widths = sorted(column.width for column in self.schema.columns.values())
+        self.width = sum(widths[-data.features :] if data.select and data.features else widths)
+        """The most features that a release can have."""
+        if self.width > MAX_FEATURES:
+            raise InputError(f"`data.features` may keep at most {MAX_FEATURES:,} features.")
+
+    @property
+    def fingerprint(self) -> str:
+        return self.records.fingerprint
 
     @property
     def notes(self) -> list[str]:
@@ -65,13 +84,42 @@ class Dataset:
         return hashlib.sha256(b"".join(sorted(d.digest() for d in digests.values()))).hexdigest()
 
 
+class Pool:
+    """Several sites' releases as one."""
+
+    def __init__(self, data: DataSpec) -> None:
+        paths = data.releases or ()
+        if len(set(paths)) < len(paths):
+            raise InputError(f"data.releases lists {max(paths, key=paths.count)} twice.")
+        files = [path / "cells/0/release.npz" if path.is_dir() else path for path in paths]
+        size = sum(file.stat().st_size for file in files if file.is_file())
+        require_memory(6 * size, what="pooling these releases", mend="Use fewer at once.")
+        self.sites = {
+            str(path): Release.from_bytes(read_archive(file), source=file)
+            for path, file in zip(paths, files, strict=True)
+        }
+        self.release = pool(self.sites, disjoint=data.disjoint)
+        self.schema, self.width = self.release.schema, self.release.schema.width
+        self.notes: list[str] = []
+        digests = "".join(map(content_digest, self.sites.values()))
+        self.fingerprint = hashlib.sha256(digests.encode()).hexdigest()
+
+
+Input = Dataset | Pool
+
+
 class Datasets:
     def __init__(self, progress: Progress = SILENT) -> None:
         self._progress = progress
-        self._open: dict[str, Dataset] = {}
+        self._open: dict[str, Input] = {}
 
-    def __getitem__(self, data: DataSpec) -> Dataset:
-        key = data.model_dump_json(exclude={"name", "version", "holdout", "features"})
-        if key not in self._open:
-            self._open[key] = Dataset(data, self._progress)
+    def __getitem__(self, data: DataSpec) -> Input:
+        unused = {"name", "version", "holdout"} | (set() if data.select else {"features"})
+        if (key := data.model_dump_json(exclude=unused)) not in self._open:
+            self._open[key] = Pool(data) if data.releases else Dataset(data, self._progress)
         return self._open[key]
+
+    def table(self, data: DataSpec) -> Dataset:
+        if not isinstance(found := self[data], Dataset):
+            raise TypeError("releases have no records")
+        return found

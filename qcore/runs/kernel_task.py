@@ -4,40 +4,55 @@ import numpy as np
 
 from qcore.arrays import Floats
 from qcore.circuits.groups import placed
+from qcore.execution.dry_run import DryRun
 from qcore.learning.projection import Cloud, by_group, principal_components
 from qcore.memory import require_memory
-from qcore.privacy.release import Release
 from qcore.progress import Progress
-from qcore.runs.assembly import check_kernel, exact_similarity, on_backend
-from qcore.runs.dataset import Dataset
+from qcore.runs.assembly import (
+    check_kernel,
+    exact_similarity,
+    on_backend,
+    points_of,
+    rehearse_kernel,
+)
+from qcore.runs.dataset import Dataset, Input
 from qcore.runs.diagnostics import kernel_outputs, symmetry_notes
 from qcore.runs.outputs import Learned
+from qcore.runs.task import Material, Rehearsal
 from qcore.spec.job import Job
 
 
-def check(job: Job, dataset: Dataset) -> None:
-    points = job.coreset.max_points if job.needs_release else dataset.records.count
-    job.circuit.places(dataset.schema.feature_columns)
-    check_kernel(job, features=circuit_width(job, dataset.schema.width), points=points)
-    if not job.needs_release:
-        size = 4 * 8 * points * dataset.schema.width
-        require_memory(size, what="the table", mend="Use fewer rows or columns.")
+def check(job: Job, given: Input) -> None:
+    points = points_of(job, given)[0]
+    if isinstance(given, Dataset) and not job.needs_release:
+        points = given.records.count
+        require_memory(
+            32 * points * given.width, what="the table", mend="Use fewer rows or columns."
+        )
+    job.circuit.places(given.schema.feature_columns)
+    check_kernel(job, features=circuit_width(job, given.width), points=points)
 
 
-def learn(job: Job, source: Release | Dataset, progress: Progress) -> Learned:
-    if isinstance(source, Release):
-        points, weights = source.coreset.points, source.coreset.weights
+def rehearse(job: Job, given: Input, dry: DryRun) -> Rehearsal:
+    return rehearse_kernel(job, given, dry, features=circuit_width(job, given.width), rounds=1)
+
+
+def learn(job: Job, material: Material, progress: Progress) -> Learned:
+    if material.has_release:
+        schema, coreset = material.release.schema, material.release.coreset
+        points, weights = coreset.points, coreset.weights
     else:
-        points = _mean_imputed(np.vstack([source.schema.encode(c.values) for c in source.records]))
+        schema = (records := material.records[0]).schema
+        points = _mean_imputed(np.vstack([schema.encode(chunk.values) for chunk in records]))
         weights = np.ones(len(points))
     notes = symmetry_notes(job.circuit)
     features, width = points.shape[1], circuit_width(job, points.shape[1])
-    cloud = Cloud.of(points, weights).keeping(job.data.features)
-    if places := job.circuit.places(source.schema.feature_columns):
+    cloud = Cloud.of(points, weights).keeping(job.data.most_varied)
+    if places := job.circuit.places(schema.feature_columns):
         if (as_they_are := placed(points, places, width)) is None:
             notes.append("Groups with more features than qubits were reduced to components.")
         points = by_group(cloud, places, width)(points) if as_they_are is None else as_they_are
-    elif width < min(features, job.data.features or features):
+    elif width < min(features, job.data.most_varied or features):
         points = principal_components(cloud, width)(points)
         notes.append(f"{features} features were reduced to {width} principal components.")
     elif width < features:
@@ -58,7 +73,7 @@ def circuit_width(job: Job, features: int) -> int:
     """All the features if they fit, and otherwise one principal component for each qubit."""
     if job.circuit.groups:
         return job.circuit.qubits
-    kept = min(features, job.data.features or features)
+    kept = min(features, job.data.most_varied or features)
     return kept if kept <= job.circuit.capacity else min(job.circuit.qubits, job.circuit.capacity)
 
 

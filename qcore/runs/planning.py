@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -16,14 +16,13 @@ from qcore.queued.approval import quotas, suggested_cap
 from qcore.queued.contracts import QueuedBackend
 from qcore.queued.packing import Load, Packed, pack, prices_of
 from qcore.queued.queue import Queue
-from qcore.runs import cluster_task, expectation_task
-from qcore.runs.assembly import check_kernel, executor_for
+from qcore.runs import expectation_task
 from qcore.runs.cell import TASKS, served
 from qcore.runs.custodian import Consent, Custodian
 from qcore.runs.dataset import Datasets
 from qcore.spec.expectation import ExpectationJob
-from qcore.spec.job import Job
-from qcore.spec.study import Cell, load_study
+from qcore.spec.job import DataJob
+from qcore.spec.study import AnyJob, Cell, load_study
 
 # With less left than this, mitigation mostly amplifies shot noise.
 _LEAST_SIGNAL, _GOOD_SIGNAL = 0.1, 0.3
@@ -59,7 +58,7 @@ class CellPlan:
         gates = self.circuit["two_qubit_gates"]
         enough = int(gates * np.log(_GOOD_SIGNAL) / np.log(max(self.signal, 1e-300)))
         is_own = isinstance(self.cell.job, ExpectationJob)
-        change = "Shorten it" if is_own else "Lower `circuit.ansatz.layers` or `circuit.qubits`"
+        change = "Shorten it" if is_own else "Use fewer layers, qubits or features"
         return (
             f"Warning: the circuit is too deep to give much signal. With {gates} two-qubit gates, "
             f"{self.signal:.1%} of shots are free of errors. {change}, to about {enough} such "
@@ -106,24 +105,7 @@ def plan_cell(cell: Cell, queue: Queue, datasets: Datasets) -> CellPlan:
         dry.expectations(expectation_task.workload_of(job))
         return CellPlan(cell, dry.facts, dry.signal, dry.experiments)
 
-    dataset, note, rounds = datasets[job.data], None, 1
-    if job.needs_release:
-        points = job.coreset.max_points
-        note = f"Figures are for {points} coreset points, the most that the release may have."
-    elif job.is_public:
-        points = dataset.records.count
-    else:
-        points, note = 2, "The private rows were not counted, so figures are for one pair."
-    width = TASKS[job.task].width(job, dataset.schema.width)
-    similarity = check_kernel(job, features=width, points=points)
-    if executor_for(job).is_exact:
-        # Each row's state is simulated once, and no pair gets a circuit.
-        first = similarity.rehearsed(dry).experiments[:1]
-        once = tuple(replace(own, left=own.left[:1], pairs=None) for own in first)
-        return CellPlan(cell, dry.facts, dry.signal, once, points, note)
-    if job.task == "cluster":
-        rounds = cluster_task.most_kernels(job)
-    similarity.rehearsed(dry, points)
+    rounds, note = TASKS[job.task].rehearse(job, datasets[job.data], dry)
     return CellPlan(cell, dry.facts, dry.signal, dry.experiments, rounds, note)
 
 
@@ -163,8 +145,11 @@ def _device_notes(jobs: int, prices: dict[str, int], queue: Queue) -> list[str]:
     return [*notes, f"{verdict} {cap:g} s." + (f" {advice}" if cap < suggested_cap(price) else "")]
 
 
-def _privacy_notes(jobs: list[Job | ExpectationJob], datasets: Datasets) -> list[str]:
-    custodian, own = Custodian(datasets, Consent()), [job for job in jobs if isinstance(job, Job)]
+def _privacy_notes(jobs: list[AnyJob], datasets: Datasets) -> list[str]:
+    custodian, own = (
+        Custodian(datasets, Consent()),
+        [job for job in jobs if isinstance(job, DataJob)],
+    )
     notes = [
         f"Privacy: {quote.new} new and {quote.reused} reused releases bring {quote.name!r} from "
         f"epsilon {quote.before:g} to {quote.after:g}, at delta {quote.delta:g}."

@@ -20,6 +20,7 @@ class RunResult:
     folder: Path
     cells: list[CellResult]
     has_private_outputs: bool
+    task: str
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -36,7 +37,9 @@ def read_results(folder: RunFolder) -> RunResult:
     """An exported run has no private/, and gives what was published."""
     has_private = folder.private.exists()
     place_of = folder.scored_place if has_private else folder.learned_place
-    return RunResult(folder.path, _gather(folder, folder.study.cells, place_of), has_private)
+    cells = folder.study.cells
+    task = " and ".join(dict.fromkeys(cell.job.task for cell in cells))
+    return RunResult(folder.path, _gather(folder, cells, place_of), has_private, task)
 
 
 def write_results(folder: RunFolder, *, with_report: bool = True) -> RunResult:
@@ -56,7 +59,7 @@ def write_results(folder: RunFolder, *, with_report: bool = True) -> RunResult:
             write_report(
                 place,
                 shown,
-                task=" and ".join(dict.fromkeys(cell.job.task for cell in cells)),
+                task=result.task,
                 job_text=(folder.path / "job.yaml").read_text("utf-8"),
                 is_private=place == folder.private,
                 has_private=not all(cell.job.is_public for cell in cells),

@@ -28,7 +28,7 @@ from qcore.runs.dataset import Datasets
 from qcore.runs.folder import RunFolder, read_summary
 from qcore.runs.planning import device_jobs, plan_cell
 from qcore.runs.results import RunResult, write_results
-from qcore.spec.job import Job
+from qcore.spec.job import DataJob
 from qcore.spec.study import Cell, Study, load_study
 
 
@@ -77,13 +77,13 @@ def run(
                 write_whole(folder.error_log(cell), traceback.format_exc().encode())
 
     with folder.claimed():
-        data_jobs = [cell.job for cell in study.cells if isinstance(cell.job, Job)]
+        data_jobs = [cell.job for cell in study.cells if isinstance(cell.job, DataJob)]
         folder.require_ledger(custodian.receipts(data_jobs))
         waiting = _checked(folder, queue, datasets, custodian)
         paid = [cell for cell in waiting if is_paid(cell.job.backend)]
         cap = _approved(paid, queue, datasets, max_seconds, progress) if paid else 0
         index.remember(folder.path)
-        custodian.charge([cell.job for cell in waiting if isinstance(cell.job, Job)])
+        custodian.charge([cell.job for cell in waiting if isinstance(cell.job, DataJob)])
 
         folder.begin(custodian.receipts(data_jobs))
         try:
@@ -119,7 +119,7 @@ def _checked(
     study = folder.study
     summaries = [read_summary(folder.scored_place(cell)) for cell in study.cells]
     waiting = [cell for cell in study.cells if not summaries[cell.index]]
-    custodian.admit([cell.job for cell in waiting if isinstance(cell.job, Job)])
+    custodian.admit([cell.job for cell in waiting if isinstance(cell.job, DataJob)])
     for cell, summary in zip(study.cells, summaries, strict=True):
         with located(study.place_of(cell)):
             fingerprint = check_cell(served(cell, queue), datasets)

@@ -1,61 +1,89 @@
-"""A fitted clustering as a file, and its use on new records."""
+"""What fitted models share: their file, and reading new records for them."""
 
 import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 
-import numpy as np
+from numpy.typing import NDArray
 
-from qcore.arrays import Ints
+from qcore.arrays import Floats
 from qcore.data.columns import Schema
 from qcore.data.contracts import DataFormat, Table
 from qcore.data.in_memory import columns_of, table_of
 from qcore.data.records import read_records
-from qcore.errors import InputError
+from qcore.errors import InputError, reading
 from qcore.files import pack, unpack
-from qcore.learning.clustering import ClusterModel
-from qcore.learning.contracts import Grouping
-from qcore.learning.projection import Projection
 from qcore.parts import Settings
-from qcore.runs.assembly import exact_similarity
-from qcore.spec.data import DataSpec
-from qcore.spec.job import CircuitSpec
+from qcore.spec.data import DataSpec, format_for
 from qcore.spec.part_fields import Named
 from qcore.spec.validation import validate
 
-_KIND = "clustering model"
+Arrays = dict[str, NDArray[Any]]
 
 
-class _Header(Settings):
+class ModelHeader(Settings):
     table: Schema
-    circuit: CircuitSpec
     format: Annotated[DataFormat, Named(DataFormat)] | None = None
-    power: int
 
 
 @dataclass(frozen=True)
-class SavedModel:
-    """Assigns records to clusters, on this machine. It holds nothing beyond its release."""
+class SavedModel(ABC):
+    """Predicts on this machine. It holds nothing beyond what it was trained on."""
 
+    kind: ClassVar[str]
     schema: Schema
-    circuit: CircuitSpec
-    model: ClusterModel
-    format: DataFormat | None = None
+    format: DataFormat | None
 
-    def predict(self, records: Any) -> Ints:
-        """Clusters for a file like the training one, a data frame, or an array of its columns."""
+    @abstractmethod
+    def predict(self, records: Any) -> NDArray[Any]:
+        """For a file like the training one, a data frame, or an array of its columns."""
+
+    @abstractmethod
+    def predictions_csv(self, records: Any) -> bytes: ...
+
+    @abstractmethod
+    def _parts(self) -> tuple[ModelHeader, Arrays]: ...
+
+    @classmethod
+    @abstractmethod
+    def _assembled(cls, settings: Callable[[Any], Any], arrays: Arrays) -> Self:
+        """`settings` validates the file's header as the model that it is given."""
+
+    def to_bytes(self) -> bytes:
+        header, arrays = self._parts()
+        return pack(
+            self.kind, {"settings": header.model_dump(mode="json", exclude_none=True)}, arrays
+        )
+
+    @classmethod
+    def from_bytes(cls, content: bytes, source: object = "the pickled model") -> Self:
+        written, arrays = unpack(cls.kind, content, source=source)
+        with reading(source):
+            return cls._assembled(
+                lambda header: validate(header, written["settings"], {(): str(source)}), arrays
+            )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Circuits hold closures, so an estimator is copied or pickled through the file format.
+        return self.from_bytes, (self.to_bytes(),)
+
+    def _features(self, records: Any) -> Iterator[Floats]:
         features = Schema(columns=self.schema.columns)
         chunks = read_records(self._table(records), features, for_fitting=False)
         for warning in chunks.warnings:
-            warnings.warn(warning, stacklevel=2)
-        return np.concatenate([self.model.assign(features.encode(c.values)) for c in chunks])
+            warnings.warn(warning, stacklevel=3)
+        return (features.encode(chunk.values) for chunk in chunks)
 
     def _table(self, records: Any) -> Table:
         if isinstance(records, str | PathLike):
-            path = Path(records)
-            given = {"path": path, "format": self.format, "public": True}
+            # The training file's format and options, unless this file's ending says otherwise.
+            own, found = self.format, format_for(path := Path(records))
+            is_other = own and own.extensions and found and not isinstance(own, found)
+            given = {"path": path, "format": None if is_other else own, "public": True}
             return validate(DataSpec, given).open(features=list(self.schema.columns))
         columns, names = columns_of(records), list(self.schema.columns)
         if hasattr(records, "columns"):
@@ -63,49 +91,3 @@ class SavedModel:
         if len(columns) != len(names):
             raise InputError(f"X has {len(columns)} columns, and the model has {len(names)}.")
         return table_of(dict(zip(names, columns.values(), strict=True)), origin="X")
-
-    def to_bytes(self) -> bytes:
-        model, grouping = self.model, self.model.grouping
-        header = _Header(
-            table=self.schema, circuit=self.circuit, format=self.format, power=grouping.power
-        )
-        arrays = {
-            "weights": model.weights,
-            "points": model.points,
-            "projection": model.projection.matrix,
-            "projection_offset": model.projection.offset,
-            "point_clusters": grouping.labels,
-            "coefficients": grouping.coefficients,
-            "offsets": grouping.offsets,
-        }
-        return pack(_KIND, {"settings": header.model_dump(mode="json", exclude_none=True)}, arrays)
-
-    @classmethod
-    def from_bytes(cls, content: bytes, *, source: object) -> "SavedModel":
-        written, arrays = unpack(_KIND, content, source=source)
-        header = validate(_Header, written["settings"], {(): str(source)})
-        projection = Projection(arrays["projection"], arrays["projection_offset"])
-        grouping = Grouping(
-            arrays["point_clusters"], arrays["coefficients"], arrays["offsets"], header.power
-        )
-        similarity = exact_similarity(header.circuit, len(projection.offset), seed=0)
-        model = ClusterModel(similarity, arrays["weights"], arrays["points"], projection, grouping)
-        return cls(header.table, header.circuit, model, header.format)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Templates hold closures, so an estimator is copied or pickled through the file format.
-        return _restore, (self.to_bytes(),)
-
-
-def _restore(content: bytes) -> SavedModel:
-    return SavedModel.from_bytes(content, source="the pickled model")
-
-
-def load_model(path: str | PathLike[str], cell: int = 0) -> SavedModel:
-    """Open a model.npz, or that of one cell of a run folder."""
-    given = Path(path)
-    places = [given, *(given / top / f"cells/{cell}/model.npz" for top in ("", "private"))]
-    for place in places:
-        if place.is_file():
-            return SavedModel.from_bytes(place.read_bytes(), source=place)
-    raise InputError(f"{given} is neither a model nor a run with a model in cell {cell}.")

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv
@@ -12,10 +13,22 @@ from numpy.typing import NDArray
 from qcore.spec.yaml_text import inline_yaml
 
 
-def integer_csv(**columns: NDArray[Any]) -> bytes:
+class Coded(NamedTuple):
+    """A column of texts, by their places in a list."""
+
+    codes: NDArray[Any]
+    texts: Sequence[str]
+
+
+def columns_csv(**columns: NDArray[Any] | Coded) -> bytes:
+    def cells(values: NDArray[Any] | Coded) -> pa.Array:
+        if isinstance(values, Coded):
+            return pa.array(map(_inert, values.texts), pa.string()).take(values.codes)
+        return pa.array(values.astype("int32") if values.dtype.kind in "bi" else values)
+
     stream = io.BytesIO()
     stream.write(",".join(columns).encode() + b"\n")
-    table = pa.table({name: values.astype("int32") for name, values in columns.items()})
+    table = pa.table({name: cells(values) for name, values in columns.items()})
     pa.csv.write_csv(table, stream, pa.csv.WriteOptions(include_header=False))
     return stream.getvalue()
 
@@ -34,4 +47,5 @@ def _inert(value: Any) -> Any:
     if isinstance(value, list | tuple | dict):
         return inline_yaml(value)
     is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    is_formula = is_formula and not re.fullmatch(r"[-+]?[\d.]+", value)
     return f"'{value}" if is_formula else value

@@ -1,10 +1,12 @@
 """A Qiskit circuit as a flat list of one-qubit gates, each with at most one control."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import CircuitInstruction
+from qiskit.circuit import CircuitInstruction, Operation
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
 from qcore.arrays import Complexes, Ints
@@ -37,27 +39,52 @@ def positions(circuit: QuantumCircuit, gate: CircuitInstruction) -> tuple[int, .
     return tuple(circuit.find_bit(qubit).index for qubit in gate.qubits)
 
 
-def in_engine_gates(circuit: QuantumCircuit) -> QuantumCircuit:
-    """Two-qubit phases stay diagonal, and so cheap. Qiskit would make each of them two CNOTs."""
-    if circuit.count_ops().keys() & {"cp", "rzz"}:
-        source, circuit = circuit, circuit.copy_empty_like()
-        for gate in source.data:
-            if gate.name == "cp":
-                circuit.rz(gate.params[0] / 2, gate.qubits[0])
-                circuit.crz(gate.params[0], *gate.qubits)
-            elif gate.name == "rzz":
-                circuit.rz(gate.params[0], gate.qubits[1])
-                circuit.crz(-2 * gate.params[0], *gate.qubits)
-            else:
-                circuit.append(gate)
-    if circuit.count_ops().keys() <= {*_SUPPORTED, "barrier"}:
+def lowered(circuit: QuantumCircuit, basis: Collection[str]) -> QuantumCircuit:
+    """In the gates of `basis`, one standard gate at a time, and with no global phase.
+
+    Given a whole circuit, Qiskit builds up that phase as a formula, which can take hours.
+    """
+    kept, names = {*basis, "barrier", "measure"}, tuple(sorted(basis))
+    if circuit.count_ops().keys() <= kept:
         return circuit
-    return transpile(circuit, basis_gates=sorted(_SUPPORTED), optimization_level=0)
+    out = circuit.copy_empty_like()
+    for gate in circuit.data:
+        if gate.name in kept:
+            out.append(gate)
+        elif gate.is_standard_gate():
+            rule = _rule(gate.name, names)
+            values = dict(zip(_STANDARD[gate.name].params, gate.params, strict=True))
+            out.compose(rule.assign_parameters(values, strict=False), gate.qubits, inplace=True)
+        else:
+            out.compose(_translated(gate.operation, names), gate.qubits, inplace=True)
+    return out
+
+
+@cache
+def _rule(name: str, basis: tuple[str, ...]) -> QuantumCircuit:
+    gate = _STANDARD[name]
+    if name not in ("cp", "rzz") or "crz" not in basis:
+        return _translated(gate, basis)
+    # Two-qubit phases stay diagonal, and so cheap. Qiskit would make each of them two CNOTs.
+    rule, (angle,) = QuantumCircuit(2), gate.params
+    rule.rz(*((angle / 2, 0) if name == "cp" else (angle, 1)))
+    rule.crz(angle if name == "cp" else -2 * angle, 0, 1)
+    return rule
+
+
+def _translated(operation: Operation, basis: tuple[str, ...]) -> QuantumCircuit:
+    alone = QuantumCircuit(operation.num_qubits)
+    alone.append(operation, alone.qubits)
+    alone = transpile(
+        alone, basis_gates=list(basis), optimization_level=0, qubits_initially_zero=False
+    )
+    alone.global_phase = 0
+    return alone
 
 
 def list_gates(circuit: QuantumCircuit) -> GateList:
     parameters = circuit.parameters
-    circuit = in_engine_gates(circuit)
+    circuit = lowered(circuit, _SUPPORTED)
     gates = [instruction for instruction in circuit.data if instruction.name != "barrier"]
     angles = [gate.params[0] if gate.name in _AXES else 0.0 for gate in gates]
     listed = GateList(

@@ -1,8 +1,9 @@
 """The `data` block of a job."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from unicodedata import normalize
 
 from pydantic import (
@@ -15,7 +16,7 @@ from pydantic import (
 )
 
 from qcore.data.columns import Column, name_key
-from qcore.data.contracts import DataFormat, Generator, Source, Table
+from qcore.data.contracts import DataFormat, Generator, GivenStates, Source, Table
 from qcore.errors import InputError
 from qcore.parts import JobPath, Settings, problem
 from qcore.registry import installed
@@ -26,21 +27,32 @@ Name = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1),
     AfterValidator(lambda name: normalize("NFC", name)),
 ]
-_LABELLED_HOLDOUT = 0.2
+MAX_SITES = 200
+
+
+def format_for(path: Path) -> type[DataFormat] | None:
+    extension = Path(path.name.lower().removesuffix(".gz")).suffix
+    return next((f for f in installed().of_kind(DataFormat) if extension in f.extensions), None)
 
 
 class DataSpec(Settings):
     path: JobPath | None = None
     format: Annotated[DataFormat, Named(DataFormat)] | None = None
     generator: Annotated[Generator, Named(Generator)] | None = None
+    releases: tuple[JobPath, ...] | None = Field(default=None, min_length=1, max_length=MAX_SITES)
+    disjoint: bool = False
     name: Name | None = None
     version: Name | None = None
     public: bool = False
     label: Name | None = None
+    labels: JobPath | None = None
+    id: Name | None = None
     unit: Name | None = None
     columns: dict[str, Column] = Field(default_factory=dict)
     ignore: tuple[str, ...] = ()
     features: PositiveInt | None = None
+    select: Literal["even", "variance", "association"] | None = None
+    states: GivenStates | None = None
     holdout: float | None = Field(default=None, ge=0, le=0.9)
 
     @model_validator(mode="before")
@@ -51,25 +63,31 @@ class DataSpec(Settings):
         options = given.get("format") or {}
         if not isinstance(options, dict) or "name" in options:
             return given
-        extension = Path(str(given["path"]).lower().removesuffix(".gz")).suffix
-        formats = installed().of_kind(DataFormat)
-        for candidate in formats:
-            if extension in candidate.extensions:
-                return {**given, "format": {"name": candidate.name, **options}}
-        names = ", ".join(candidate.name for candidate in formats)
+        if found := format_for(Path(given["path"])):
+            return {**given, "format": {"name": found.name, **options}}
+        names = ", ".join(candidate.name for candidate in installed().of_kind(DataFormat))
+        name = Path(given["path"]).name
         raise problem(
-            f"no format goes by {extension!r}. Set `format` to one of: {names}", key="path"
+            f"no format goes by the ending of {name!r}. Set `format` to one of: {names}", key="path"
         )
 
-    @field_validator("ignore", mode="before", json_schema_input_type=str | list[str])
+    @field_validator("ignore", "releases", mode="before", json_schema_input_type=str | list[str])
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given
+        return [given] if isinstance(given, str | Path) else given
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.path is None) == (self.generator is None):
-            raise problem("give either `path` or `generator`")
+        if [self.path, self.generator, self.releases].count(None) != 2:
+            raise problem("give one of `path`, `generator` and `releases`")
+        if self.releases:
+            for key in self.model_dump(exclude_defaults=True).keys() - {"releases", "disjoint"}:
+                raise problem("this was settled when each release was made", key=key)
+            return self
+        if self.select and not self.features:
+            raise problem("say how many columns to keep, as in `features: 256`", key="select")
+        if (self.labels or self.select == "association") and not self.label_column:
+            raise problem("name the label's column, as in `label: outcome`")
         if len({name_key(name) for name in self.columns}) < len(self.columns):
             raise problem("two columns differ only in case or spacing", key="columns")
         label = self.label_column
@@ -93,25 +111,39 @@ class DataSpec(Settings):
     def open(self, features: list[str] | None = None) -> Table:
         """With `features`, as new records for a model that needs only those columns."""
         if self.generator:
-            return self.generator.table()
-        if not (self.path and self.format and self.path.exists()):
-            raise InputError(
-                f"{self.path} does not exist. A job's paths start from its own folder."
-            )
-        if features:
-            return self.format.open_unlabelled(self.path, features)
-        return self.format.open(self.path)
+            table = self.generator.table()
+        elif not (self.path and self.format):
+            raise InputError("releases are not a table.")
+        elif features:
+            return self.format.open_unlabelled(_existing(self.path), features)
+        else:
+            table = self.format.open(_existing(self.path))
+        if self.given_states:
+            table = replace(table, undeclared=Column(bounds=(-1, 1)))
+        if not self.labels:
+            return table
+
+        from qcore.data.joining import shared_id, with_labels
+
+        if not (reader := format_for(self.labels)):
+            raise InputError(f"{self.labels} must be a table with a known ending, such as .csv.")
+        labels, label = reader().open(_existing(self.labels)), str(self.label_column)
+        candidates = [self.id] if self.id else [self.source.id(), self.unit]
+        return with_labels(
+            table, labels, label=label, on=shared_id(table, labels, label, candidates)
+        )
 
     @property
     def label_column(self) -> str | None:
-        label = self.label or self.source.label()
+        label = None if self.releases else self.label or self.source.label()
         return label and name_key(label)
 
     @property
     def ignored(self) -> list[str]:
         """Where the job picks another label, the source's own does not become a feature."""
-        replaced = {name_key(self.source.label() or "")} - {"", self.label_column}
-        return sorted({*map(name_key, (*self.ignore, *self.source.ignored())), *replaced})
+        source = {name_key(name) for name in (*self.source.ignored(), self.source.label() or "")}
+        own = {name_key(name) for name in (*self.ignore, self.id or "")}
+        return sorted((own | source - {self.label_column}) - {""})
 
     @cached_property
     def declared(self) -> dict[str, Column]:
@@ -124,7 +156,16 @@ class DataSpec(Settings):
         return declared
 
     @property
-    def holdout_share(self) -> float:
-        if self.holdout is not None:
-            return self.holdout
-        return _LABELLED_HOLDOUT if self.label_column else 0.0
+    def most_varied(self) -> int | None:
+        """How many features to keep after the release, where none were selected before it."""
+        return None if self.select else self.features
+
+    @property
+    def given_states(self) -> GivenStates | None:
+        return None if self.releases else self.states or self.source.states()
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. A job's paths start from its own folder.")
+    return path

@@ -20,21 +20,18 @@ from qcore.execution.contracts import Backend, Mitigation, require_sendable
 from qcore.execution.workloads import Rows, Shareable
 from qcore.learning.contracts import Clusterer, Kernel
 from qcore.learning.spsa import Spsa
-from qcore.parts import Settings, problem
+from qcore.parts import Settings, defaults, problem
+from qcore.spec.classify import ClassifySpec, NetworkSpec, ReleaseSpec, Weights
 from qcore.spec.data import DataSpec
 from qcore.spec.part_fields import Named
 
 MAX_QUBITS = 28
 MAX_POINTS = 2048
+_LABELLED_HOLDOUT = 0.2
 
 ColumnName = Annotated[str, AfterValidator(name_key)]
 _Step = Annotated[Mitigation, Named(Mitigation)]
 _StepAsWritten = _Step | Literal["none"] | None
-
-
-def _default() -> Any:
-    """An absent block or part is validated as an empty one, which fills in its defaults."""
-    return Field(default_factory=dict, validate_default=True)
 
 
 class PrivacySpec(Settings):
@@ -57,11 +54,11 @@ class CoresetSpec(Settings):
 
 class CircuitSpec(Settings):
     qubits: int = Field(default=8, ge=1, le=MAX_QUBITS)
-    encoder: Annotated[Encoder, Named(Encoder, "hybrid")] = _default()
-    ansatz: Annotated[Ansatz, Named(Ansatz, "eqc")] = _default()
-    sharing: Annotated[Sharing, Named(Sharing, "p4m")] = _default()
-    kernel: Annotated[Kernel, Named(Kernel, "compute_uncompute")] = _default()
-    weights: Literal["small", "zero", "uniform"] | tuple[float, ...] = "small"
+    encoder: Annotated[Encoder, Named(Encoder, "hybrid")] = defaults()
+    ansatz: Annotated[Ansatz, Named(Ansatz, "eqc")] = defaults()
+    sharing: Annotated[Sharing, Named(Sharing, "p4m")] = defaults()
+    kernel: Annotated[Kernel, Named(Kernel, "compute_uncompute")] = defaults()
+    weights: Weights = "small"
     groups: dict[str, Annotated[tuple[ColumnName, ...], Field(min_length=1)]] | None = None
 
     @model_validator(mode="before")
@@ -103,8 +100,8 @@ class CircuitSpec(Settings):
 class ClusterSpec(Settings):
     k: int = Field(ge=1, le=MAX_POINTS)
     tune: Literal["unsupervised", "labels", "none"] = "unsupervised"
-    method: Annotated[Clusterer, Named(Clusterer, "spectral")] = _default()
-    optimizer: Spsa = _default()
+    method: Annotated[Clusterer, Named(Clusterer, "spectral")] = defaults()
+    optimizer: Spsa = defaults()
     width: int | None = Field(default=None, ge=1)
     tune_on: Literal["simulator", "backend"] = "simulator"
 
@@ -112,7 +109,7 @@ class ClusterSpec(Settings):
 class ExecutionSpec(Settings):
     """Where and how circuits run."""
 
-    backend: Annotated[Backend, Named(Backend, "statevector")] = _default()
+    backend: Annotated[Backend, Named(Backend, "statevector")] = defaults()
     shots: int | None = Field(default=None, ge=1, le=10**9)
     mitigation: tuple[_Step, ...] = ()
     seed: NonNegativeInt = 0
@@ -142,20 +139,23 @@ class ExecutionSpec(Settings):
 class QuantumSpec(ExecutionSpec):
     """A kernel: the part of a job that `QuantumKernel` takes too."""
 
-    circuit: CircuitSpec = _default()
+    circuit: CircuitSpec = defaults()
     repair: bool | None = None
 
 
-class Job(QuantumSpec):
-    task: Literal["kernel", "cluster"]
+class DataJob(ExecutionSpec):
+    """What the tasks that have data share."""
+
+    task: str
     data: DataSpec
     privacy: PrivacySpec | None = None
-    coreset: CoresetSpec = _default()
-    cluster: ClusterSpec | None = None
+    coreset: CoresetSpec = defaults()
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not self.data.public and self.privacy is None:
+    def _check_privacy(self) -> Self:
+        if self.data.releases and self.privacy:
+            raise problem("releases carry their own guarantees, and cost no more", key="privacy")
+        if not self.is_public and self.privacy is None:
             raise problem(
                 "data is private unless the job says `public: true`, and private data needs a "
                 "budget, as in `privacy: {epsilon: 1}`",
@@ -167,16 +167,63 @@ class Job(QuantumSpec):
             require_sendable(self.backend, self.rows)
         except InputError as error:
             raise problem(str(error).removesuffix("."), key="backend") from None
-        if self.task == "cluster":
-            self._check_cluster()
-        if self.releases_labels and not self.data.label_column:
-            raise problem("using labels needs `data.label`", key="cluster.tune")
+        if self.releases_labels and not (self.data.label_column or self.data.releases):
+            raise problem("using labels needs `data.label`", key="data")
+        if self.data.select in ("variance", "association") and not self.needs_release:
+            raise problem("this task takes only `even` without a budget", key="data.select")
         return self
 
-    def _check_cluster(self) -> None:
+    @property
+    def epsilon(self) -> float | None:
+        """The budget of the release, or None if no noise is added."""
+        return self.privacy.epsilon if self.privacy and self.privacy.mechanism != "none" else None
+
+    @property
+    def is_public(self) -> bool:
+        """Whether everything that it reads may be published."""
+        return self.data.public or bool(self.data.releases)
+
+    @property
+    def uses_ledger(self) -> bool:
+        return not self.data.public and self.epsilon is not None
+
+    @property
+    def publishable(self) -> bool:
+        """Whether what is learned may be published, or sent to a remote backend."""
+        return self.is_public or self.epsilon is not None
+
+    @property
+    def rows(self) -> type[Rows]:
+        return Shareable if self.publishable else Rows
+
+    @property
+    def holdout(self) -> float:
+        if self.data.holdout is not None:
+            return self.data.holdout
+        return _LABELLED_HOLDOUT if self.task != "release" and self.data.label_column else 0.0
+
+    @property
+    def needs_release(self) -> bool:
+        return self.task != "kernel" or self.epsilon is not None or bool(self.data.releases)
+
+    @property
+    def releases_labels(self) -> bool:
+        return bool(self.coreset.labels)
+
+
+class Job(DataJob, QuantumSpec):
+    """A job that works on a coreset."""
+
+    task: Literal["kernel", "cluster"]
+    cluster: ClusterSpec | None = None
+
+    @model_validator(mode="after")
+    def _check_cluster(self) -> Self:
+        if self.task != "cluster":
+            return self
         if self.cluster is None:
             raise problem("say how many clusters, as in `cluster: {k: 5}`", key="task")
-        if self.cluster.k > self.coreset.max_points:
+        if self.cluster.k > self.coreset.max_points and not self.data.releases:
             raise problem(
                 f"k exceeds the coreset's {self.coreset.max_points} points. "
                 "Raise `coreset.max_points`",
@@ -186,35 +233,59 @@ class Job(QuantumSpec):
             raise problem("with `circuit.groups`, the qubits set the width", key="cluster.width")
         if self.cluster.tune == "labels" and not self.releases_labels:
             raise problem("`tune: labels` needs the label counts", key="coreset.labels")
-
-    @property
-    def epsilon(self) -> float | None:
-        """The budget of the release, or None if no noise is added."""
-        return self.privacy.epsilon if self.privacy and self.privacy.mechanism != "none" else None
-
-    @property
-    def is_public(self) -> bool:
-        return self.data.public
-
-    @property
-    def uses_ledger(self) -> bool:
-        return not self.data.public and self.epsilon is not None
-
-    @property
-    def publishable(self) -> bool:
-        """Whether what is learned may be published, or sent to a remote backend."""
-        return self.data.public or self.epsilon is not None
-
-    @property
-    def rows(self) -> type[Rows]:
-        return Shareable if self.publishable else Rows
-
-    @property
-    def needs_release(self) -> bool:
-        return self.task == "cluster" or self.epsilon is not None
+        return self
 
     @property
     def releases_labels(self) -> bool:
         if self.coreset.labels is not None:
             return self.coreset.labels
         return self.cluster is not None and self.cluster.tune == "labels"
+
+
+class StatesJob(DataJob):
+    """A job that works on global states, or only makes a release."""
+
+    task: Literal["release", "classify"]
+    circuit: NetworkSpec = defaults()
+    release: ReleaseSpec = defaults()
+    classify: ClassifySpec = defaults()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: Any) -> Any:
+        """A `coreset` block asks for a coreset, and a wide table is thinned at no cost."""
+        if not isinstance(given, dict):
+            return given
+        release, data = given.get("release") or {}, given.get("data")
+        if given.get("task") == "release" and given.get("coreset") and isinstance(release, dict):
+            given = {**given, "release": (release := {"kind": "coreset", **release})}
+        is_states = not isinstance(release, dict) or release.get("kind") != "coreset"
+        if is_states and isinstance(data, dict) and data.get("features"):
+            given = {**given, "data": {"select": "even", **data}}
+        return given
+
+    @model_validator(mode="after")
+    def _check_states(self) -> Self:
+        if self.task == "release" and self.data.releases:
+            raise problem("a release is made from records", key="data.releases")
+        if self.task == "release" and not self.publishable:
+            raise problem(
+                "a release with no noise names its members, so it is only for public data",
+                key="privacy",
+            )
+        if self.task == "classify" and self.release.kind != "states":
+            raise problem("a classifier trains on global states", key="release.kind")
+        if self.release.kind == "states" and not (self.data.label_column or self.data.releases):
+            raise problem(
+                "global states need a `label`. To release a coreset, set `release.kind: coreset`",
+                key="data",
+            )
+        if self.classify.level == "instance" and (self.epsilon or self.data.releases):
+            raise problem(
+                "training on single records has no guarantee, and takes no budget or releases. "
+                "It is for public data",
+                key="classify.level",
+            )
+        if self.data.given_states and self.circuit.encoder:
+            raise problem("the rows are states already, so no encoder is used", key="circuit")
+        return self

@@ -7,8 +7,6 @@ from pydantic_core import core_schema
 
 from qcore.parts import Part, Settings
 from qcore.registry import installed
-from qcore.spec.expectation import ExpectationJob
-from qcore.spec.job import Job
 from qcore.spec.part_fields import DEFAULT, PART
 from qcore.spec.study import RECORDED, TASKS
 
@@ -30,7 +28,9 @@ class _AsJobsAreWritten(GenerateJsonSchema):
 
 
 def job_schema() -> dict[str, Any]:
-    keys = _of(ExpectationJob)["properties"] | _of(Job)["properties"]
+    each = [_of(model)["properties"] for model in dict.fromkeys(TASKS.values())]
+    keys = {name: own for properties in each for name, own in properties.items()}
+    keys["circuit"] = {"anyOf": [own["circuit"] for own in each if "circuit" in own]}
     keys["task"] = {"enum": list(TASKS)}
     keys["sweep"] = {"type": "object", "additionalProperties": {"type": "array", "minItems": 1}}
     keys[RECORDED] = {"type": "object"}

@@ -11,21 +11,28 @@ from typing import Any
 
 from qcore.errors import InputError, suggest
 from qcore.spec.expectation import ExpectationJob
-from qcore.spec.job import Job
+from qcore.spec.job import DataJob, Job, StatesJob
 from qcore.spec.validation import place_of, validate
 from qcore.spec.yaml_text import MAX_BYTES, Document, load_yaml
 
 MAX_CELLS = 5000
 RECORDED = "recorded"
 """The key under which a run's job.yaml notes library versions. It is ignored on reading."""
-TASKS = ("kernel", "cluster", "expectation")
+AnyJob = DataJob | ExpectationJob
+TASKS: dict[str, type[AnyJob]] = {
+    "kernel": Job,
+    "cluster": Job,
+    "expectation": ExpectationJob,
+    "release": StatesJob,
+    "classify": StatesJob,
+}
 
 
 @dataclass(frozen=True)
 class Cell:
     index: int
     swept: dict[str, Any]
-    job: Job | ExpectationJob
+    job: AnyJob
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,9 @@ def load_study(
         raise InputError(f"{origin}: a job is a block of keys, starting with `task: ...`.")
     document.value.pop(RECORDED, None)
     for key in document.value:
-        if key not in (valid := [*Job.model_fields, "expectation", "sweep"]):
+        if key not in (
+            valid := [*{k: 0 for job in TASKS.values() for k in job.model_fields}, "sweep"]
+        ):
             place = place_of((key,), document.places)
             raise InputError(f"{place}: unknown key {key!r}. {suggest(str(key), valid)}")
     for override in (overrides := list(overrides)):
@@ -91,15 +100,13 @@ def read_job_file(path: Path) -> Document:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def _validated(document: Document, folder: Path) -> Job | ExpectationJob:
+def _validated(document: Document, folder: Path) -> AnyJob:
     task = document.value.get("task")
-    if task not in TASKS:
+    if not isinstance(task, str) or task not in TASKS:
         place = place_of(("task",), document.places)
         fault = "`task` is required" if task is None else f"unknown task {task!r}"
         raise InputError(f"{place}: {fault}. {suggest(str(task or ''), TASKS)}")
-    if task == "expectation":
-        return validate(ExpectationJob, document.value, document.places, folder)
-    return validate(Job, document.value, document.places, folder)
+    return validate(TASKS[task], document.value, document.places, folder)
 
 
 def _overridden(document: Document, override: str) -> Document:

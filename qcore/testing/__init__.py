@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from qcore.errors import InputError
 from qcore.parts import Part
 from qcore.testing import circuits, data, execution, learning
 from qcore.testing.suite import SUITES, ConformanceError, Trial
@@ -19,6 +20,8 @@ def checks(
     part: Part, *, qubits: int = 4, sample: Path | None = None
 ) -> dict[str, Callable[[], None]]:
     """By name. Circuit parts are tried on `qubits`, and a format on the file `sample`."""
+    if not isinstance(part, Part):
+        raise InputError(f"Check an instance of a part, as in check(MyPart()), not {part!r}.")
     trial = Trial(part, qubits, sample)
     return {own.__name__: partial(own, trial) for own in (*SUITES[""], *SUITES[part.kind])}
 

@@ -9,6 +9,7 @@ from qcore.arrays import Complexes, Floats
 from qcore.circuits.building import tied_layers, uploads_of
 from qcore.circuits.contracts import Ansatz, Encoder, Sharing, Sites
 from qcore.circuits.groups import sites_of
+from qcore.circuits.plain import in_standard_gates
 from qcore.circuits.symmetry import is_symmetric
 from qcore.simulation.statevector import Engine
 from qcore.testing.suite import Trial, some_rows, suite
@@ -34,8 +35,10 @@ def _states(trial: Trial[Encoder], rows: Floats) -> Complexes:
 def is_invertible(trial: Trial[Encoder]) -> None:
     for rows in _rows(trial):
         for circuit in _bound(trial, rows):
-            back = Statevector(circuit.compose(circuit.inverse())).probabilities()[0]
-            trial.require_close(back, 1.0, "its inverse must undo it")
+            back = Statevector(
+                circuit.compose(in_standard_gates(circuit).inverse())
+            ).probabilities()[0]
+            trial.require_close(back, 1.0, "the inverse of its gates' definitions must undo it")
 
 
 @suite("encoder")

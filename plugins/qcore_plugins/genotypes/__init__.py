@@ -1,0 +1,1 @@
+"""Genotype files, as a column of allele counts for each SNP."""

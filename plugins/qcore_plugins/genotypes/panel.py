@@ -1,0 +1,166 @@
+"""What the genotype formats share: the list of SNPs, and the allele counted at each."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qcore.data.columns import Column
+from qcore.data.contracts import DataFormat, Table
+from qcore.errors import InputError, reading
+from qcore.parts import JobPath
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+ID, PHENOTYPE, NO_CALL = "IID", "PHENOTYPE", -127
+DOSAGE = Column(bounds=(0, 2))
+BATCH_CELLS = 2**22
+_UNSEEN = {"0", "."}
+_BIM_CELLS = 6
+_UNDECLARED = (
+    "which SNPs a file lists, and which allele it counts, depend on the people in it. Declare them "
+    "from a public source: `data.format: {snps: FILE}`, with lines such as `rs4970383 A`, or a "
+    "reference panel's .bim file."
+)
+
+
+class Snp(NamedTuple):
+    id: str
+    allele: str
+
+    @property
+    def column(self) -> str:
+        return f"{self.id}_{self.allele}"
+
+
+Counts = tuple[Mapping[str, Sequence[str | None]], NDArray[Any]]
+"""For some people, their other columns, and a row of allele counts or `NO_CALL` for each SNP."""
+
+
+@dataclass(frozen=True)
+class Variants:
+    """`alleles` has each SNP's, with the one that the file itself counts first."""
+
+    ids: list[str]
+    alleles: list[list[str]]
+    read: Callable[[list[int], list[str]], Iterator[Counts]]
+    """From some SNPs' places in the file, and the allele to count at each."""
+
+
+class GenotypeFormat(DataFormat):
+    snps: JobPath | tuple[str, ...] | None = None
+
+    @abstractmethod
+    def variants(self, path: Path) -> Variants: ...
+
+    def id(self) -> str:
+        return ID
+
+    def ignored(self) -> tuple[str, ...]:
+        return (ID, PHENOTYPE)
+
+    def columns(self) -> dict[str, Column]:
+        return {PHENOTYPE: Column(categories=("1", "2"))}
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(repr(self._listed).encode()).hexdigest() if self.snps else ""
+
+    def open(self, path: Path) -> Table:
+        if self.snps:
+            return self._table(path, self._listed)
+        found = self.variants(path)
+        own = [
+            Snp(name, alleles[0]) for name, alleles in zip(found.ids, found.alleles, strict=True)
+        ]
+        return self._table(path, own, found, _UNDECLARED)
+
+    def open_unlabelled(self, path: Path, features: list[str]) -> Table:
+        return self._table(path, [_snp(feature, "the model") for feature in features])
+
+    @cached_property
+    def _listed(self) -> list[Snp]:
+        if not isinstance(self.snps, Path):
+            return [_snp(line, "data.format.snps") for line in self.snps or ()]
+        with reading(self.snps):
+            lines = enumerate(self.snps.read_text("utf-8-sig").splitlines(), 1)
+        kept = [(n, line) for n, line in lines if line.strip(" \t,;") and not line.startswith("#")]
+        return [_snp(line, f"{self.snps}, line {number}") for number, line in kept]
+
+    def _table(
+        self, path: Path, snps: list[Snp], found: Variants | None = None, fault: str = ""
+    ) -> Table:
+        by_column = {snp.column: snp for snp in snps}
+
+        def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
+            import pyarrow as pa
+
+            variants = found or self.variants(path)
+            wanted = [by_column[name] for name in names if name in by_column]
+            places = _places(variants, wanted, path)
+            for people, counts in variants.read(places, [snp.allele for snp in wanted]):
+                columns = {name: pa.array(own, pa.string()) for name, own in people.items()}
+                for snp, own in zip(wanted, np.ascontiguousarray(counts), strict=True):
+                    columns[snp.column] = pa.array(own, mask=own == NO_CALL)
+                yield pa.record_batch([columns[name] for name in names], names=names)
+
+        names = [ID, PHENOTYPE, *(snp.column for snp in snps)]
+        return Table(str(path), names, batches, undeclared=DOSAGE, names_fault=fault)
+
+
+def _snp(line: str, origin: str) -> Snp:
+    cells = [cell.strip('"') for cell in re.split(r"[\s,;]+", line.strip(" \t,;"))]
+    pair = cells[1::3] if len(cells) == _BIM_CELLS else cells
+    pair = pair[0].rsplit("_", 1) if len(pair) == 1 else pair
+    if len(pair) != 2 or not re.fullmatch(r"[ACGTDIN]+|[0-4.*-]|<.+>", pair[1].upper()):
+        raise InputError(
+            f"{origin}: {line[:60]!r} is not a SNP with its counted allele, as in `rs4970383 A`. "
+            "Start a header with #."
+        )
+    return Snp(pair[0], pair[1].upper())
+
+
+def _places(variants: Variants, wanted: list[Snp], path: Path) -> list[int]:
+    """An absent SNP is refused: whether a file has it may hang on one person, and affect all."""
+    known: dict[str, list[int]] = {}
+    for place, name in enumerate(variants.ids):
+        known.setdefault(name.casefold(), []).append(place)
+    if absent := [snp.id for snp in wanted if snp.id.casefold() not in known]:
+        raise InputError(f"{path} lacks {len(absent):,} of the SNPs: {', '.join(absent[:8])}.")
+    places = []
+    for snp in wanted:
+        place, *others = known[snp.id.casefold()]
+        alleles = variants.alleles[place]
+        if others:
+            raise InputError(
+                f"{path} lists the SNP {snp.id!r} more than once. Make its ids unique."
+            )
+        if len(alleles) > 1 and not {snp.allele, *_UNSEEN} & set(alleles):
+            raise InputError(
+                f"{path} has {' and '.join(alleles)} at {snp.id}, and the allele to count is "
+                f"{snp.allele}. The two may be on different strands."
+            )
+        places.append(place)
+    return places
+
+
+def recounted(counts: NDArray[Any], have: list[list[str]], wanted: list[str]) -> NDArray[Any]:
+    """From counts of each SNP's first allele to counts of the wanted one."""
+    for row, alleles, allele in zip(counts, have, wanted, strict=True):
+        if allele != alleles[0]:
+            called = row != NO_CALL
+            row[called] = 2 - row[called] if alleles[1:] in ([], [allele]) else 0
+    return counts
+
+
+def phenotypes(codes: Sequence[str]) -> list[str | None]:
+    return [None if code in ("0", "-9") else code for code in codes]

@@ -1,0 +1,63 @@
+"""Taking the label from a second table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from qcore.data.cells import MISSING, as_text
+from qcore.data.columns import category_key, name_key
+from qcore.data.contracts import Table
+from qcore.data.layout import find_column
+from qcore.errors import InputError
+
+
+def shared_id(table: Table, labels: Table, label: str, candidates: Sequence[str | None]) -> str:
+    """The first candidate that both tables have, or else the only column that they share."""
+    shared = (table.spellings.keys() & labels.spellings.keys()) - {label}
+    for name in [*map(name_key, filter(None, candidates)), *(shared if len(shared) == 1 else ())]:
+        if name in shared:
+            return name
+    wanted = " or ".join(map(repr, filter(None, candidates))) or "identifying"
+    raise InputError(
+        f"{labels.origin} is joined to {table.origin} on a column that both have, but they have no "
+        f"one {wanted} column in common. Name it in both headers, and as `data.id`."
+    )
+
+
+def with_labels(table: Table, labels: Table, *, label: str, on: str) -> Table:
+    """A row's label depends only on the lines with its id. If those disagree, it has none."""
+    own_id, their_id = (find_column(own, on, role="data.id") for own in (table, labels))
+    column = find_column(labels, label, role="data.label")
+
+    def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
+        if column not in names:
+            yield from table.batches(names)
+            return
+        ids, values = _lookup(labels, their_id, column, table.warnings)
+        matched = rows = 0
+        for batch in table.batches(
+            list(dict.fromkeys([own_id, *(n for n in names if n != column)]))
+        ):
+            places = pc.index_in(pc.utf8_trim_whitespace(as_text(batch[own_id])), ids)
+            matched, rows = matched + len(places) - places.null_count, rows + len(places)
+            yield batch.append_column(column, values.take(places)).select(names)
+        if rows and not matched:
+            raise InputError(f"No {own_id!r} of {table.origin} is in {labels.origin}.")
+        if matched < rows:
+            table.warnings.add(f"{rows - matched:,} rows are not in {labels.origin}.")
+
+    others = [name for name in table.names if name_key(name) != label]
+    return replace(table, names=[*others, column], batches=batches, id=own_id)
+
+
+def _lookup(labels: Table, on: str, column: str, warnings: set[str]) -> tuple[pa.Array, pa.Array]:
+    found: dict[str, str | None] = {}
+    for batch in labels.batches([on, column]):
+        for person, value in zip(*(as_text(own).to_pylist() for own in batch.columns), strict=True):
+            key = category_key(value)
+            if name_key(person) not in MISSING and found.setdefault(person.strip(), key) != key:
+                found[person.strip()] = None
+                warnings.add(f"Ids with two different labels in {labels.origin} were given none.")
+    return pa.array(list(found), pa.string()), pa.array(list(found.values()), pa.string())

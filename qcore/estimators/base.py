@@ -1,0 +1,133 @@
+"""What the estimators share: making a job of their arguments, and getting its release."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import PrivateAttr
+from sklearn.base import BaseEstimator
+
+from qcore.data.contracts import Generator, Table
+from qcore.data.in_memory import columns_of, table_of
+from qcore.errors import InputError
+from qcore.privacy.release import Release
+from qcore.queued.contracts import is_paid
+from qcore.queued.packing import prices_of
+from qcore.queued.queue import Queue
+from qcore.runs.calls import approved, queue_for
+from qcore.runs.cell import TASKS, guarantee_of, privacy_of
+from qcore.runs.custodian import Consent, Custodian
+from qcore.runs.dataset import Datasets, Pool
+from qcore.runs.planning import device_jobs, plan_cell
+from qcore.runs.task import Material
+from qcore.spec.job import DataJob
+from qcore.spec.study import Cell
+
+AnyJob = TypeVar("AnyJob", bound=DataJob)
+_LABEL = "(label)"
+
+
+class _Arrays(Generator):
+    name = "arrays"
+    _table: Table = PrivateAttr()
+
+    def table(self) -> Table:
+        return self._table
+
+
+class ReleasingEstimator(BaseEstimator):  # type: ignore[misc]
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """As scikit-learn requires, each argument is stored under its own name, untouched."""
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def _blocks(self, X: Any, y: Any, units: Any, **data: Any) -> dict[str, Any]:
+        """The parts of a job that do not depend on its task."""
+        if not self.public and not (self.data_name and self.epsilon):
+            raise InputError(
+                "Private data needs `epsilon` and `data_name`, under which its budget is kept. "
+                "For data that anyone may see, pass public=True."
+            )
+        columns = columns_of(X)
+        declared = _declarations(self.bounds, list(columns))
+        if y is not None:
+            if self.classes is not None:
+                declared[_LABEL] = {"categories": np.asarray(self.classes).tolist()}
+            elif not self.public:
+                raise InputError("Classes are never read from private data. Pass `classes`.")
+            columns[_LABEL] = y
+        if units is not None:
+            if self.unit in columns:
+                raise InputError(f"X has a column {self.unit!r}. Drop it, or name another `unit`.")
+            columns[self.unit] = units
+        arrays = _Arrays()
+        arrays._table = table_of(columns, origin="X")
+        data |= {
+            "generator": arrays,
+            "name": self.data_name,
+            # Never from the rows: whether two fits share their noise would then reveal them.
+            "version": secrets.token_hex(8) if self.fresh_release else self.data_version,
+            "public": self.public,
+            "columns": declared,
+            "label": None if y is None else _LABEL,
+            "unit": None if units is None else self.unit,
+            "holdout": 0.0,
+        }
+        privacy = {"epsilon": self.epsilon, "delta": self.delta, "total": self.total}
+        return {
+            "data": data,
+            "privacy": None if self.epsilon is None else privacy,
+            **self._execution(),
+        }
+
+    def _execution(self) -> dict[str, Any]:
+        return self._given("circuit", "backend", "shots", "mitigation", "seed")
+
+    def _released(self, job: AnyJob) -> tuple[AnyJob, Material]:
+        """The job, with any cap that was agreed to, and what it may learn from."""
+        datasets = Datasets()
+        planned = Queue(None, [job.backend]).serving(job.backend, "check")
+        TASKS[job.task].check(
+            job.model_copy(update={"backend": planned}), given := datasets[job.data]
+        )
+        if isinstance(given, Pool):
+            self._note(given.release, guarantee_of(given.release))
+            return job, Material(given.release)
+        custodian = Custodian(datasets, Consent(self.confirm_data, self.reuse_release))
+        custodian.admit([job])
+        if is_paid(backend := job.backend) and any(quote.new for quote in custodian.quote([job])):
+            # A cap that refuses the fit must do so before any epsilon is spent.
+            queue = queue_for(backend)
+            prices = prices_of(device_jobs([plan_cell(Cell(0, {}, job), queue, datasets)], queue))
+            job = job.model_copy(update={"backend": approved(backend, queue, prices)})
+        custodian.charge([job])
+        release = custodian.release(job).release
+        self._note(release, privacy_of(job, release, custodian))
+        records = given.records, np.zeros(given.records.count, dtype=bool)
+        return job, Material(release, None if job.epsilon else records)
+
+    def _note(self, release: Release, privacy: dict[str, Any]) -> None:
+        self.release_, self.n_features_in_ = release, len(release.schema.columns)
+        self.epsilon_, self.epsilon_total_ = privacy["epsilon"], privacy["epsilon_total"]
+        self.unit_, self.total_unit_ = (privacy.get(key, "row") for key in ("unit", "total_unit"))
+
+
+def _declarations(bounds: Any, names: list[str]) -> dict[str, Any]:
+    if bounds is None:
+        return {}
+    if not isinstance(bounds, Mapping):
+        each = [bounds] * len(names) if all(map(np.isscalar, bounds)) else list(bounds)
+        if len(each) != len(names):
+            raise InputError(
+                f"`bounds` has {len(each)} entries for {len(names)} columns. Give one "
+                "(low, high) for all columns, or one for each."
+            )
+        bounds = dict(zip(names, each, strict=True))
+    return {
+        str(name): column if isinstance(column, str | Mapping) else np.asarray(column).tolist()
+        for name, column in bounds.items()
+    }

@@ -1,0 +1,120 @@
+"""The mixed-state classifier as an estimator."""
+
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from qcore.arrays import Floats
+from qcore.data.columns import as_categories, category_key
+from qcore.errors import InputError
+from qcore.estimators.base import ReleasingEstimator
+from qcore.runs import classify_task
+from qcore.runs.calls import call
+from qcore.runs.saved_classifier import SavedClassifier
+from qcore.spec.job import StatesJob
+from qcore.spec.validation import validate
+
+
+class MixedStateClassifier(ClassifierMixin, ReleasingEstimator):  # type: ignore[misc]
+    """A variational classifier trained on differentially private global states.
+
+    The arguments about privacy are `PrivateQuantumClustering`'s, and the rest take a job's values.
+    Private data must declare its `classes`.
+    """
+
+    def __init__(
+        self,
+        *,
+        epsilon: float | None = 1.0,
+        delta: float = 1e-5,
+        total: float | None = None,
+        data_name: str | None = None,
+        data_version: str | None = None,
+        fresh_release: bool = False,
+        public: bool = False,
+        confirm_data: bool = False,
+        reuse_release: bool = False,
+        unit: str = "person",
+        bounds: Any = None,
+        classes: Sequence[Any] | None = None,
+        states: str | None = None,
+        batches: int = 1,
+        batching: str = "random",
+        level: str = "global",
+        loss: str = "l1",
+        activation: str = "linear",
+        observable: Any = None,
+        optimizer: Any = None,
+        circuit: Any = None,
+        backend: Any = None,
+        shots: int | None = None,
+        mitigation: Any = None,
+        seed: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, units: Any = None, *, resend: bool = False) -> Self:
+        """`units` gives each row's person, to protect people rather than rows."""
+        if y is None:
+            raise InputError(
+                "MixedStateClassifier requires y to be passed, but the target y is None."
+            )
+        blocks = self._blocks(X, y, units, states=self.states)
+        self._fit({**blocks, "release": self._given("batches", "batching")}, resend)
+        return self._with_classes(y if self.classes is None else self.classes)
+
+    def fit_releases(
+        self, paths: Sequence[str | PathLike[str]], *, disjoint: bool = False, resend: bool = False
+    ) -> Self:
+        """Train on sites' files. That costs no privacy, so those arguments are not used."""
+        self._fit({"data": {"releases": paths, "disjoint": disjoint}, **self._execution()}, resend)
+        return self._with_classes(
+            self.model_.schema.classes if self.classes is None else self.classes
+        )
+
+    def decision_function(self, X: Any) -> Floats:
+        check_is_fitted(self, "model_")
+        scores = self.model_.decide(X)[:, self._columns]
+        return scores[:, 1] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        scores = self.decision_function(X)
+        chosen: NDArray[Any] = self.classes_[
+            scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0) * 1
+        ]
+        return chosen
+
+    def _fit(self, blocks: dict[str, Any], resend: bool) -> None:
+        settings = self._given("level", "loss", "activation", "observable", "optimizer")
+        job, material = self._released(
+            validate(StatesJob, {"task": "classify", "classify": settings, **blocks})
+        )
+
+        def train(own: StatesJob) -> tuple[SavedClassifier, Any]:
+            training, outputs = classify_task.prepare(own, material)
+            return classify_task.saved(training, training.fit()), outputs
+
+        inputs = [material.release.states.sums, material.release.states.sizes]
+        self.model_, outputs = call(train, job, inputs, resend=resend)
+        self.fidelity_ = outputs.metrics["fidelity"]
+        for note in outputs.notes:
+            warnings.warn(note, stacklevel=3)
+
+    def _with_classes(self, values: Any) -> Self:
+        """The model knows its classes as text. Callers get them back as they gave them, sorted."""
+        known = [category_key(name) for name in self.model_.schema.classes]
+        distinct = list(dict.fromkeys(np.asarray(values).ravel().tolist()))
+        by_key = {
+            category_key(str(text)): v
+            for text, v in zip(as_categories(distinct), distinct, strict=True)
+        }
+        if not by_key.keys() >= set(known):
+            raise InputError(f"`classes` must include the releases' own: {', '.join(known)}.")
+        self.classes_, self._columns = np.unique([by_key[key] for key in known], return_index=True)
+        return self

@@ -1,0 +1,160 @@
+"""From noisy sums to valid states. This reads only the release, so it costs no privacy.
+
+Noise fills a matrix evenly, whereas the states lie near a few directions. The pooled state shows
+which. Each class is then estimated as the pooled state plus a difference, and each batch as its
+class plus a difference, and of a difference only what stands out from the noise is kept.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qcore.arrays import Floats, Ints, States
+from qcore.privacy.states import GlobalStates
+
+# Noise alone has eigenvalues up to twice its entries' deviation times the root of the dimension.
+_EDGE_MARGIN = 1.05
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """A state for each batch that is not empty, and for each class that has one.
+
+    `blur` is the variance of the noise on an entry of each class's state, before denoising.
+    """
+
+    batches: States
+    sizes: Floats
+    labels: Ints
+    classes: States
+    class_sizes: Floats
+    class_labels: Ints
+    blur: Floats
+
+
+@dataclass(frozen=True)
+class _Mean:
+    """A sum divided by its size. `doubt` is the relative variance that the size's noise adds."""
+
+    matrix: States
+    size: float
+    variance: float
+    doubt: float
+
+    @classmethod
+    def of(cls, release: GlobalStates, batches: Ints) -> "_Mean":
+        of_size, of_entry = release.variances[batches].sum(axis=0)
+        size = max(release.sizes[batches].sum(), of_size**0.5, 1e-9)
+        total = release.sums[batches].sum(axis=0)
+        return cls(total / size, size, of_entry / size**2, of_size / size**2)
+
+
+def estimate_states(release: GlobalStates, *, denoise: bool = True) -> Estimates:
+    members = {
+        label: np.flatnonzero(release.labels == label) for label in np.unique(release.labels)
+    }
+    evidence = {label: _evidence(release, own) for label, own in members.items()}
+    # A class whose size may be only noise is left out, unless fewer than two would remain.
+    least = min(2, sorted(evidence.values())[-2:][0])
+    members = {label: own for label, own in members.items() if evidence[label] >= least}
+
+    pooled = _Mean.of(release, np.concatenate(list(members.values())))
+    cleaner = _Cleaner(pooled) if denoise and pooled.variance else None
+    classes, means, batches, kept = [], [], [], []
+    for own in members.values():
+        means.append(mean := _Mean.of(release, own))
+        state = cleaner.near(cleaner.pooled, pooled, mean) if cleaner else mean.matrix
+        classes.append(_valid(state, mean.variance))
+        heavy = [batch for batch in own if _evidence(release, batch[None]) >= 1]
+        if len(own) == 1 or not heavy:
+            batches.append(classes[-1])
+            kept.append((mean.size, release.labels[own[0]]))
+            continue
+        for batch in heavy:
+            part = _Mean.of(release, batch[None])
+            found = cleaner.near(state, mean, part) if cleaner else part.matrix
+            batches.append(_valid(found, part.variance))
+            kept.append((part.size, release.labels[batch]))
+    sizes, labels = map(np.array, zip(*kept, strict=True))
+    return Estimates(
+        np.array(batches),
+        sizes,
+        labels,
+        np.array(classes),
+        np.array([mean.size for mean in means]),
+        np.array(list(members)),
+        np.array([mean.variance for mean in means]),
+    )
+
+
+def _evidence(release: GlobalStates, batches: Ints) -> float:
+    """By how many standard deviations the batches' size exceeds zero."""
+    return float(
+        release.sizes[batches].sum() / (release.variances[batches, 0].sum() + 1e-24) ** 0.5
+    )
+
+
+class _Cleaner:
+    def __init__(self, pooled: _Mean) -> None:
+        values, vectors = np.linalg.eigh(pooled.matrix)
+        heights = _spikes(values, pooled.variance)
+        is_leading = heights > 0
+        is_leading[-1], heights[-1] = True, max(heights[-1], values[-1] / 2)
+        self._leading, self._rest = vectors[:, is_leading], vectors[:, ~is_leading]
+        self.pooled = self._filled((self._leading * heights[is_leading]) @ self._leading.conj().T)
+
+    def near(self, parent: States, whole: _Mean, part: _Mean) -> States:
+        """`parent` is the cleaned state of `whole`, of which `part` is some."""
+        share = min(part.size / whole.size, 1)
+        variance = max(part.variance * (1 - 2 * share) + whole.variance, 0)
+        doubt = max(part.doubt * (1 - 2 * share) + whole.doubt, 0)
+        leading, rest, difference = self._leading, self._rest, part.matrix - whole.matrix
+        # The size's noise scales the whole matrix.
+        power = float(np.vdot(parent, parent).real)
+        scale = float(np.vdot(parent, difference).real) / power
+        difference = difference - scale * parent
+        scale *= max(1 - 4 * (doubt + 2 * variance / power) / max(scale**2, 1e-300), 0)
+
+        across, within = (
+            rest.conj().T @ difference @ leading,
+            leading.conj().T @ difference @ leading,
+        )
+        across *= _shrinkage(across, variance, axis=0)
+        within *= _shrinkage(within, variance * (1 + 1 / len(within)), axis=None)
+        half = (rest @ across + leading @ within / 2) @ leading.conj().T
+        values, vectors = np.linalg.eigh(rest.conj().T @ difference @ rest)
+        vectors = rest @ vectors
+        beyond = (vectors * _spikes(values, variance)) @ vectors.conj().T
+        return self._filled((1 + scale) * parent + half + half.conj().T + beyond)
+
+    def _filled(self, matrix: States) -> States:
+        """The trace that is unaccounted for is spread evenly where nothing could be seen."""
+        spare = (1 - np.trace(matrix).real) / max(self._rest.shape[1], 1)
+        filled: States = matrix + spare * (self._rest @ self._rest.conj().T)
+        return filled
+
+
+def _spikes(values: Floats, variance: float) -> Floats:
+    """The best guess of the true value along each noisy eigenvector, which is zero in the bulk."""
+    edge = 2 * (len(values) * variance) ** 0.5
+    stands_out = np.abs(values) > edge * (_EDGE_MARGIN + 1 / max(len(values), 1) ** (2 / 3))
+    return np.where(stands_out, np.sign(values) * np.sqrt(np.abs(values**2 - edge**2)), 0.0)
+
+
+def _shrinkage(block: States, variance: float, axis: int | None) -> Floats:
+    """James and Stein's factor: the share of the block's power that is not noise."""
+    power = (np.abs(block) ** 2).sum(axis=axis)
+    noise = variance * (block.size if axis is None else len(block))
+    # Never quite zero, so that a faint difference still gives a direction to try.
+    factors: Floats = np.maximum(1 - noise / np.maximum(power, 1e-300), 0.02)
+    return factors
+
+
+def _valid(matrix: States, variance: float) -> States:
+    """The nearest density matrix, in Frobenius norm."""
+    if not variance and np.trace(matrix).real > 0.5:
+        return matrix
+    values, vectors = np.linalg.eigh(matrix)
+    levels = (np.cumsum(values[::-1]) - 1) / np.arange(1, len(values) + 1)
+    valid: States = (vectors * np.maximum(values - levels.max(), 0)) @ vectors.conj().T
+    return valid

@@ -1,0 +1,97 @@
+"""Putting several sites' releases together."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from qcore.data.columns import category_key
+from qcore.errors import InputError
+from qcore.privacy.accounting import epsilon_of
+from qcore.privacy.coreset import Coreset
+from qcore.privacy.release import Release
+
+
+def content_digest(release: Release) -> str:
+    return hashlib.sha256(b"".join(own.tobytes() for own in release.arrays.values())).hexdigest()
+
+
+def pool(sites: Mapping[str, Release], *, disjoint: bool) -> Release:
+    """One person may be at every site, so the guarantees compose unless they are `disjoint`."""
+    first_name, first = next(iter(sites.items()))
+    seen: dict[str, str] = {}
+    for name, release in sites.items():
+        if release.guarantee != "differential privacy" and not release.public:
+            raise InputError(f"{name} holds private records with no noise, so it cannot be pooled.")
+        if (twin := seen.setdefault(content_digest(release), name)) != name:
+            raise InputError(f"{twin} and {name} are the same release.")
+        for what, one, other in _settings(first, release):
+            if one != other:
+                raise InputError(
+                    f"The releases disagree on {what}: {first_name} has {one!s:.200}, and {name} "
+                    f"has {other!s:.200}."
+                )
+
+    # Public data has nobody to protect, so the real guarantees are the ones that count.
+    real = [own for own in sites.values() if not own.public]
+    counted = real or list(sites.values())
+    guarantee = min((own.guarantee for own in counted), key=lambda word: word != "none")
+    delta = max(own.delta for own in counted)
+    each = [own.reads for own in counted if guarantee != "none"]
+    if disjoint:
+        each = sorted(each, key=lambda reads: epsilon_of(reads, delta))[-1:]
+    units = {own.schema.unit for own in counted}
+    unit = None if None in units else units.pop() if len(units) == 1 else "person"
+    return Release(
+        first.schema.model_copy(update={"unit": unit}),
+        _joined(list(sites.values())),
+        [read for reads in each for read in reads],
+        delta,
+        guarantee,
+        public=not real,
+    )
+
+
+def _joined(releases: list[Release]) -> Any:
+    first, arrays = releases[0].content, [release.arrays for release in releases]
+    shared = [name for name in arrays[0] if name != "support" and all(name in a for a in arrays)]
+    joined: dict[str, Any] = {
+        name: np.concatenate([own[name] for own in arrays]) for name in shared
+    }
+    if isinstance(first, Coreset):
+        return Coreset(label_sigma=max(own.coreset.label_sigma for own in releases), **joined)
+    return replace(first, **joined)
+
+
+def _settings(*pair: Release) -> Iterator[tuple[str, Any, Any]]:
+    """What the two must agree on, the likeliest cause of the rest first."""
+
+    def both(what: str, read: Any) -> tuple[str, Any, Any]:
+        return what, read(pair[0]), read(pair[1])
+
+    is_coreset = isinstance(pair[0].content, Coreset)
+    yield both("their kind", lambda r: "a coreset" if isinstance(r.content, Coreset) else "states")
+    if not is_coreset or all("label_counts" in release.arrays for release in pair):
+        yield both("the label", lambda release: release.schema.label)
+        yield both("the classes", lambda r: list(map(category_key, r.schema.classes)))
+    names = [list(release.schema.columns) for release in pair]
+    for place, (one, other) in enumerate(zip_longest(*names, fillvalue="nothing"), 1):
+        if sorted(names[0]) == sorted(names[1]):
+            what = "the order of the columns or SNPs, at"
+        elif one.rpartition("_")[0] == other.rpartition("_")[0] != "":
+            what = "the name or the counted allele of"
+        else:
+            what = "the columns or SNPs, at"
+        yield f"{what} column {place}", one, other
+    for name in names[0]:
+        yield both(
+            f"the column {name!r}, which every site must declare alike",
+            lambda r, name=name: r.schema.columns[name].canonical(),
+        )
+    if not is_coreset:
+        yield both("the encoder", lambda release: release.states.embedding["source"])
+        yield both("the qubits", lambda release: release.states.embedding["qubits"])
+        yield both("the amplitudes in use", lambda release: release.states.support.tolist())

@@ -1,0 +1,112 @@
+"""`task: classify`: a variational classifier, trained on global states or on single records."""
+
+from functools import partial
+
+import numpy as np
+
+from qcore.circuits.embedding import Embedding
+from qcore.execution.dry_run import DryRun
+from qcore.execution.workloads import Estimate
+from qcore.learning.classifier import Classifier
+from qcore.learning.mixtures import Mixtures
+from qcore.learning.network import Ensemble, Network
+from qcore.progress import SILENT, Progress
+from qcore.runs.assembly import starting_weights
+from qcore.runs.class_states import described
+from qcore.runs.classify_scores import score
+from qcore.runs.dataset import Input, Pool
+from qcore.runs.diagnostics import drawing, estimate_outputs
+from qcore.runs.outputs import Learned, Outputs
+from qcore.runs.recipes import embedding_of, planned_embedding
+from qcore.runs.saved_classifier import SavedClassifier
+from qcore.runs.task import Material, Rehearsal
+from qcore.runs.training import Training, network_for
+from qcore.spec.job import StatesJob
+
+
+def check(job: StatesJob, given: Input) -> None:
+    _rehearsed(job, _embedding(job, given), DryRun(job.backend), states=1, circuits=1)
+
+
+def rehearse(job: StatesJob, given: Input, dry: DryRun) -> Rehearsal:
+    embedding, classes, note = _embedding(job, given), len(given.schema.classes), None
+    circuits = job.classify.circuits_per_state
+    if isinstance(given, Pool):
+        states = len(given.release.states.sizes)
+    elif job.classify.level == "global":
+        states = classes * job.release.batches
+    else:
+        states = round(given.records.count * (1 - job.holdout)) if job.is_public else 1
+        note = (
+            None if job.is_public else "The private rows were not counted, so figures are for one."
+        )
+        circuits = circuits if job.data.given_states == "density_matrices" else 1
+    network = _rehearsed(job, embedding, dry, states=states, circuits=circuits)
+    evaluations = job.classify.optimizer.backend_evaluations(network.circuit.num_parameters)
+    if evaluations:
+        note = f"Figures are for the optimiser's limit of {evaluations:,} evaluations."
+    return Rehearsal((1 + evaluations) * (1 if classes == 2 else classes), note)
+
+
+def prepare(
+    job: StatesJob, material: Material, progress: Progress = SILENT
+) -> tuple[Training, Outputs]:
+    states, outputs = described(material.release, denoise=job.classify.denoise)
+    fidelity, helstrom = (outputs.metrics[name] for name in ("fidelity", "helstrom_accuracy"))
+    news = (
+        f"The closest classes have fidelity {fidelity:.3f}. The best measurement of one copy would "
+        f"tell them apart {helstrom:.1%} of the time."
+    )
+    progress.tell(" ".join([news, *outputs.notes]))
+    return Training(job, material, embedding_of(material.release, job.circuit), states), outputs
+
+
+def saved(training: Training, model: Classifier) -> SavedClassifier:
+    job, schema = training.job, training.material.release.schema
+    return SavedClassifier(
+        schema, job.data.format, job.circuit, job.classify.observable, training.embedding, model
+    )
+
+
+def learn(job: StatesJob, material: Material, progress: Progress) -> Learned:
+    training, outputs = prepare(job, material, progress)
+    model, network = training.fit(progress), training.network
+    exact = np.array([network.means(own, training.examples.states) for own in model.weights])
+    losses = [loss(means)[0] for loss, means in zip(training.losses, exact, strict=True)]
+    outputs.metrics |= {"loss": float(np.mean(losses)), "rmse": 0.0}
+    if not training.executor.is_exact:
+        mixtures, executor = training.mixtures, training.executor
+        found = Estimate.joined([mixtures.measure(network, own, executor) for own in model.weights])
+        measured = estimate_outputs(found, exact.ravel(), exact.size)
+        outputs.metrics |= measured.metrics | {"weight_cut_off": float(mixtures.cut_off.max())}
+        outputs.notes += measured.notes
+        outputs.details |= measured.details | {"exact_mean": float(exact.mean())}
+        outputs.files["outputs.npy"] = np.stack([found.values, exact.ravel()], axis=1)
+    outputs.metrics["shots_used"] = training.executor.shots_used
+    _rehearsed(job, training.embedding, dry := DryRun(job.backend), states=1, circuits=1)
+    outputs.details["circuit"] = dry.facts
+    outputs.files |= {
+        "circuit.txt": drawing(network.circuit),
+        "model.npz": (kept := saved(training, model)).to_bytes(),
+    }
+    return Learned(outputs, partial(score, job, kept, training.states, progress))
+
+
+def _embedding(job: StatesJob, given: Input) -> Embedding:
+    if isinstance(given, Pool):
+        return embedding_of(given.release, job.circuit)
+    return planned_embedding(job, given)
+
+
+def _rehearsed(
+    job: StatesJob, embedding: Embedding, dry: DryRun, *, states: int, circuits: int
+) -> Network:
+    """Fill `dry` with one evaluation's circuits, on a made-up state."""
+    network = network_for(job.circuit, job.classify.observable, embedding.qubits)
+    weights = starting_weights(job.circuit.weights, network.circuit.num_parameters, job.seed)
+    vectors = embedding.vectors(np.zeros((1, embedding.features)))[:, -1:]
+    one = Mixtures.of(Ensemble(vectors, embedding.support, embedding.qubits, False), job.rows, 1)
+    angles = one.angles.map(lambda own: np.broadcast_to(own, (states * circuits, own.shape[1])))
+    shares = np.ones((states, circuits))
+    Mixtures(angles, shares, np.zeros(states), one.is_complex).measure(network, weights, dry)
+    return network

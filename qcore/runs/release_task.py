@@ -1,0 +1,38 @@
+"""`task: release`: only the file, for someone else to learn from."""
+
+from qcore.execution.dry_run import DryRun
+from qcore.privacy.coreset import Coreset
+from qcore.progress import Progress
+from qcore.runs.class_states import described
+from qcore.runs.dataset import Dataset, Input
+from qcore.runs.outputs import Learned, Outputs
+from qcore.runs.recipes import recipe_for
+from qcore.runs.task import Material, Rehearsal
+from qcore.spec.job import StatesJob
+
+
+def check(job: StatesJob, given: Input) -> None:
+    if isinstance(given, Dataset):
+        recipe_for(job, given)
+
+
+def rehearse(job: StatesJob, given: Input, dry: DryRun) -> Rehearsal:
+    check(job, given)
+    return Rehearsal(note="A release is made here, and runs no circuit on a backend.")
+
+
+def learn(job: StatesJob, material: Material, progress: Progress) -> Learned:
+    release = material.release
+    if isinstance(release.content, Coreset):
+        outputs = Outputs(metrics={"points": len(release.content.points)})
+    else:
+        outputs = described(release, denoise=job.classify.denoise)[1]
+    if any(read.purpose == "bounds" for read in release.reads) or job.data.select not in (
+        None,
+        "even",
+    ):
+        outputs.notes.append(
+            "Its bounds or columns were estimated from this site's records, so it cannot be pooled "
+            "with another site's. For that, declare them."
+        )
+    return Learned(outputs)

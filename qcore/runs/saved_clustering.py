@@ -1,0 +1,60 @@
+"""A fitted clustering as a file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from qcore.arrays import Ints
+from qcore.learning.clustering import ClusterModel
+from qcore.learning.contracts import Grouping
+from qcore.learning.projection import Projection
+from qcore.runs.assembly import exact_similarity
+from qcore.runs.saved_model import Arrays, ModelHeader, SavedModel
+from qcore.runs.tables import columns_csv
+from qcore.spec.job import CircuitSpec
+
+
+class _Header(ModelHeader):
+    circuit: CircuitSpec
+    power: int
+
+
+@dataclass(frozen=True)
+class SavedClustering(SavedModel):
+    kind = "clustering model"
+    circuit: CircuitSpec
+    model: ClusterModel
+
+    def predict(self, records: Any) -> Ints:
+        return np.concatenate([self.model.assign(own) for own in self._features(records)])
+
+    def predictions_csv(self, records: Any) -> bytes:
+        return columns_csv(cluster=self.predict(records))
+
+    def _parts(self) -> tuple[_Header, Arrays]:
+        model, grouping = self.model, self.model.grouping
+        header = _Header(
+            table=self.schema, circuit=self.circuit, format=self.format, power=grouping.power
+        )
+        return header, {
+            "weights": model.weights,
+            "points": model.points,
+            "projection": model.projection.matrix,
+            "projection_offset": model.projection.offset,
+            "point_clusters": grouping.labels,
+            "coefficients": grouping.coefficients,
+            "offsets": grouping.offsets,
+        }
+
+    @classmethod
+    def _assembled(cls, settings: Callable[[Any], Any], arrays: Arrays) -> Self:
+        header = settings(_Header)
+        projection = Projection(arrays["projection"], arrays["projection_offset"])
+        grouping = Grouping(
+            arrays["point_clusters"], arrays["coefficients"], arrays["offsets"], header.power
+        )
+        similarity = exact_similarity(header.circuit, len(projection.offset), seed=0)
+        model = ClusterModel(similarity, arrays["weights"], arrays["points"], projection, grouping)
+        return cls(header.table, header.format, header.circuit, model)
