@@ -17,6 +17,13 @@ class BudgetError(InputError):
     """The ledger refuses a job."""
 
 
+class HeaderlessError(InputError):
+    """A table seems to start with a record. With names for its `columns`, `options` read it."""
+
+    columns: int
+    options: dict[str, str]
+
+
 class PluginError(QcoreError):
     """A part broke its contract."""
 

@@ -56,6 +56,8 @@ def pack(kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> byt
 
 def read_archive(path: Path) -> bytes:
     with reading(path):
+        if not path.exists():
+            raise ValueError("it does not exist")
         if not path.is_file() or path.stat().st_size > _MOST_BYTES:
             raise ValueError(f"it is not a file of at most {_MOST_BYTES // 2**20} MB")
         return path.read_bytes()
@@ -69,7 +71,10 @@ def unpack(
     try:
         with np.load(io.BytesIO(content), allow_pickle=False) as archive:
             # `pack` does not compress, so an archive never takes more memory than its own size.
-            sizes = {member.filename: member.file_size for member in archive.zip.infolist()}
+            members = archive.zip.infolist()
+            if any(own.compress_type or own.compress_size != own.file_size for own in members):
+                raise ValueError("it is compressed")
+            sizes = {member.filename: member.file_size for member in members}
             if sum(sizes.values()) > len(content) or sizes["header.npy"] > _MOST_HEADER_BYTES:
                 raise ValueError("it is too large")
             arrays = {name: np.asarray(archive[name]) for name in archive.files}

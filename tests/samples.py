@@ -5,6 +5,7 @@ import gzip
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from qcore.data.in_memory import table_of
 from qcore.data.records import read_records
@@ -109,7 +110,10 @@ def write_genotypes(counts, stem="panel", alleles="AG"):
     first, second = ([allele] * len(snps) for allele in alleles)
     properties = {"iid": people, "sid": snps, "allele_1": first, "allele_2": second}
     to_bed(f"{stem}.bed", np.where(counts < 0, np.nan, counts), properties)
-    raw = ["FID IID PAT MAT SEX PHENOTYPE " + " ".join(f"{snp}_{alleles[0]}" for snp in snps)]
+    raw = [
+        "FID IID PAT MAT SEX PHENOTYPE "
+        + " ".join(f"{snp}_{alleles[0]}(/{alleles[1]})" for snp in snps)
+    ]
     for person, row in zip(people, counts, strict=True):
         raw.append(f"0 {person} 0 0 0 -9 " + " ".join("NA" if n < 0 else str(n) for n in row))
     Path(f"{stem}.raw").write_text("\n".join(raw))
@@ -123,3 +127,51 @@ def write_genotypes(counts, stem="panel", alleles="AG"):
     Path(f"{stem}.vcf.gz").write_bytes(gzip.compress("\n".join(vcf).replace(" ", "\t").encode()))
     endings = {"plink": "bed", "plink_raw": "raw", "vcf": "vcf.gz"}
     return {name: Path(f"{stem}.{ending}") for name, ending in endings.items()}
+
+
+def export(rows=1500):
+    """A hospital's export, with a column of each kind, gaps, and several rows for some people."""
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=rows)
+    frame = pd.DataFrame(
+        {
+            "Patient ID": rng.integers(rows, size=rows) * 2 + group,
+            "age": (30 + 40 * group + rng.normal(0, 5, rows)).round(1),
+            "cost": (rng.lognormal(3 + 2 * group, 1.5) * (rng.random(rows) < 0.9)).round(2),
+            "ward": np.where(group, "Heart, east", "None"),
+            "smoker": rng.random(rows) < 0.1 + 0.8 * group,
+            "admitted": pd.to_datetime("2021-01-01")
+            + pd.to_timedelta(rng.integers(300, size=rows) + 700 * group, "D"),
+        }
+    )
+    frame.loc[3::50, ["age", "admitted"]] = None
+    return frame
+
+
+def write_each_format(frame, stem="export"):
+    frame.to_csv(f"{stem}.csv", index=False)
+    frame.to_parquet(f"{stem}.parquet")
+    frame.to_excel(f"{stem}.xlsx", index=False)
+    np.save(f"{stem}.npy", frame.to_records(index=False, column_dtypes={"ward": "U20"}))
+    attributes = "".join(f"@ATTRIBUTE\t'{name}' STRING\n" for name in frame)
+    body = frame.to_csv(index=False, header=False, quotechar="'", na_rep="?")
+    Path(f"{stem}.arff").write_text(f"% made up\n@relation export\n{attributes}@DATA\n{body}% end")
+    return {name: Path(f"{stem}.{name}") for name in ("csv", "parquet", "xlsx", "npy", "arff")}
+
+
+def write_hospital(folder=Path("hospital")):
+    """Two made-up patients in MIMIC-III's layout."""
+    tables = {
+        "ADMISSIONS": "SUBJECT_ID,HADM_ID,ADMITTIME,DISCHTIME,ADMISSION_TYPE,HOSPITAL_EXPIRE_FLAG\n"
+        "1,10,2150-01-01 00:00:00,2150-01-03 12:00:00,URGENT,0\n"
+        "1,11,2151-01-01 00:00:00,2151-01-02 00:00:00,ELECTIVE,0\n"
+        "2,20,2160-01-01 00:00:00,2160-01-11 00:00:00,EMERGENCY,1",
+        "PATIENTS": "SUBJECT_ID,GENDER,DOB\n2,M,1860-01-01 00:00:00\n1,F,2100-01-01 00:00:00",
+        "DIAGNOSES_ICD": "SUBJECT_ID,HADM_ID,ICD9_CODE\n1,10,0389\n1,10,V158\n2,20,4280\n2,10,4280",
+        "LABEVENTS": "SUBJECT_ID,HADM_ID,ITEMID,VALUENUM,FLAG\n"
+        "1,10,50983,130,abnormal\n1,10,50983,140,\n1,,50983,170,\n2,20,50983,,",
+    }
+    folder.mkdir()
+    for name, text in tables.items():
+        (folder / f"{name}.csv").write_text(text)
+    return folder

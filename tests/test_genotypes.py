@@ -1,3 +1,4 @@
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +86,7 @@ def test_a_cut_off_file_is_refused(damaged):
     write_genotypes(COUNTS)
     Path(damaged).write_bytes(Path(damaged).read_bytes()[:-40])
     with pytest.raises(InputError, match="panel"):
-        records(path=damaged)
+        records(path=damaged.replace(".fam", ".bed"))
 
 
 def test_labels_are_joined_by_id_and_a_doubtful_one_is_missing():
@@ -96,7 +97,7 @@ def test_labels_are_joined_by_id_and_a_doubtful_one_is_missing():
     )
     found = records(**data)
     assert np.concatenate([c.labels for c in found]).tolist() == [-1, -1, -1, *LABELS[3:]]
-    assert len(found.warnings) == 2
+    assert len(found.warnings) == 3
     write_table([["person", "sick"], *lines], "labels.csv")
     with pytest.raises(InputError, match="in common"):
         records(**data)
@@ -136,3 +137,20 @@ def test_generated_snps_are_in_linkage_and_the_causal_ones_stand_out():
     correlations = np.corrcoef(chunk.values.matrix, chunk.labels)
     assert chunk.labels.mean() == 0.5 and np.diagonal(correlations, 1)[:-1].mean() > 0.4
     assert correlations[-1, :-1:10].min() > 0.1 > correlations[-1, 55:60].mean()
+
+
+def test_nothing_that_one_person_can_change_decides_how_others_are_read():
+    files = write_genotypes(COUNTS)
+    files["plink_raw"].write_text(files["plink_raw"].read_text().replace("(/G)", ""))
+    with pytest.raises(InputError, match="include-alt"):
+        records(path=files["plink_raw"], format={"snps": ["rs1 G"]})
+    padded = gzip.decompress(files["vcf"].read_bytes()).replace(b"rs1\tG\tA", b"rs1\tGT\tAT,G")
+    Path("padded.vcf").write_bytes(padded)
+    with pytest.raises(InputError, match="one base"):
+        records(path="padded.vcf", format={"snps": ["rs1 G"]})
+
+    write_table([["person", "visit", "age"], ["a", 1, 30], ["a", 1, 31], ["b", 1, 40]])
+    write_table([["visit", "sick"], [1, 0]], "labels.csv")
+    data = {"path": "visits.csv", "labels": "labels.csv", "label": "sick", "unit": "person"}
+    with pytest.raises(InputError, match="more than one"):
+        records(**data, columns={"sick": [0, 1]}, public=False)

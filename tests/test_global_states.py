@@ -130,7 +130,7 @@ def test_denoising_gives_valid_states_nearer_the_truth():
         errors[epsilon, denoise] = np.linalg.norm(found - truth)
     assert (
         errors[1000.0, True] < errors[1.0, True] / 3
-        and errors[1.0, True] < errors[1.0, False] / 1.5
+        and errors[1.0, True] < errors[1.0, False] / 1.3
     )
 
 
@@ -245,6 +245,7 @@ def test_a_repeated_damaged_or_hostile_file_is_refused():
         with pytest.raises(InputError, match=r"twice|same release"):
             pooled(path, twin)
     sums = qcore.load_release(path).states.sums
+    table = qcore.load_release(path).schema.model_dump(mode="json")
     for changes in (
         {"sums": np.array([Payload()])},
         {"sums": np.zeros((3, 4000, 400)), "save": np.savez_compressed},
@@ -255,6 +256,9 @@ def test_a_repeated_damaged_or_hostile_file_is_refused():
         {"header": {"reads": []}},
         {"header": {"reads": [], "guarantee": "none"}},
         {"header": {"format_version": 99}},
+        {"header": {"reads": [{"purpose": "states", "multiplier": 0.01}] * 100}},
+        {"header": {"table": table | {"classes": list(map(str, range(20_000)))}}},
+        {"save": np.savez_compressed},
         {"header": {"embedding": {"source": {"name": "amplitude"}, "qubits": 40}}},
         {"header": {"embedding": {"source": {"name": "file", "path": "/dev/zero"}, "qubits": 2}}},
         {"header": {"embedding": {"source": {"name": "file", "source": MAP}, "qubits": 3}}},

@@ -26,11 +26,14 @@ from qcore_backends import aer_runs, pennylane_devices
 from samples import (
     JOBS,
     MAP,
+    export,
     genotypes,
     ibm,
     visits,
     visits_job,
+    write_each_format,
     write_genotypes,
+    write_hospital,
     write_job,
     write_table,
 )
@@ -46,6 +49,7 @@ NEEDED = {
     "orbits": {"permutations": [[1, 2, 0, 3]]},
     "ibm": {"device": "fake_manila"},
     "clinical_cohort": {"rows": 50},
+    "cert_logs": {"users": 5, "days": 2},
     "case_control_snps": {"people": 20, "snps": 8},
 }
 VARIED = [
@@ -89,10 +93,17 @@ def test_every_built_in_conforms(name, options):
 
 
 def sample_for(name):
+    if BUILT_IN[name].kind != "format":
+        return None
     if name == "nsl_kdd":
         return write_table([[0, "tcp", "http", "SF", *[0] * 37, "normal", 20]] * 2)
-    files = write_genotypes(genotypes(6, 3)[0])
-    return files.get(name) or write_table(visits(5))
+    if name == "cert":
+        BUILT_IN["cert_logs"](users=3, days=2).write(Path("logs"))
+        return Path("logs")
+    if name == "mimic3":
+        return write_hospital()
+    files = write_genotypes(genotypes(6, 3)[0]) | write_each_format(export(5))
+    return files.get(name)
 
 
 class ZzOnly(qcore.Encoder):

@@ -8,9 +8,15 @@ from qcore.learning.contracts import Clusterer, Kernel
 from qcore_plugins.ansatzes import CnotAnsatz, EqcAnsatz, RealAmplitudesAnsatz
 from qcore_plugins.clinical_cohort import ClinicalCohort
 from qcore_plugins.clusterers import KernelKMeans, SpectralClusterer
-from qcore_plugins.csv_format import CsvFormat
 from qcore_plugins.encoders import AmplitudeEncoder, AngleEncoder, HybridEncoder, ZzEncoder
 from qcore_plugins.file_encoder import FileEncoder
+from qcore_plugins.formats.arff_format import ArffFormat
+from qcore_plugins.formats.binary import ExcelFormat, NumpyFormat, ParquetFormat
+from qcore_plugins.formats.cert import CertFormat
+from qcore_plugins.formats.cert_logs import CertLogs
+from qcore_plugins.formats.delimited import CsvFormat
+from qcore_plugins.formats.mimic import MimicFormat
+from qcore_plugins.formats.nsl_kdd import NslKddFormat
 from qcore_plugins.genotypes.case_control import CaseControlSnps
 from qcore_plugins.genotypes.plink import PlinkFormat, PlinkRawFormat
 from qcore_plugins.genotypes.vcf import VcfFormat
@@ -19,7 +25,6 @@ from qcore_plugins.mitigation.cdr import CdrMitigation
 from qcore_plugins.mitigation.readout import ReadoutMitigation
 from qcore_plugins.mitigation.self_overlap import SelfOverlapMitigation
 from qcore_plugins.mitigation.zne import ZneMitigation
-from qcore_plugins.nsl_kdd import NslKddFormat
 from qcore_plugins.sharing import (
     NoSharing,
     OrbitSharing,
@@ -72,9 +77,21 @@ def qcore_mitigations() -> list[type[Mitigation]]:
 
 @hookimpl
 def qcore_formats() -> list[type[DataFormat]]:
-    return [CsvFormat, NslKddFormat, PlinkFormat, PlinkRawFormat, VcfFormat]
+    return [
+        CsvFormat,
+        ParquetFormat,
+        ExcelFormat,
+        ArffFormat,
+        NumpyFormat,
+        NslKddFormat,
+        CertFormat,
+        MimicFormat,
+        PlinkFormat,
+        PlinkRawFormat,
+        VcfFormat,
+    ]
 
 
 @hookimpl
 def qcore_generators() -> list[type[Generator]]:
-    return [ClinicalCohort, CaseControlSnps, PureToyStates, MixedToyStates]
+    return [ClinicalCohort, CertLogs, CaseControlSnps, PureToyStates, MixedToyStates]

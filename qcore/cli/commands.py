@@ -6,11 +6,14 @@ import shlex
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from qcore.errors import InputError
+
+if TYPE_CHECKING:
+    from qcore.spec.study import Study
 
 app = typer.Typer(
     help="Run privacy-preserving quantum machine learning jobs, written in YAML.",
@@ -38,6 +41,39 @@ ReuseRelease = Annotated[
 
 
 @app.command()
+def init(
+    file: Annotated[Path | None, typer.Argument(help="A table, or a folder of logs.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Default: the file's name, with .yaml.")] = None,
+    public: Annotated[bool, typer.Option("--public", help="Anyone may see this data.")] = False,
+    sample: Annotated[
+        Path | None, typer.Option(help="A public table like it, for bounds and categories.")
+    ] = None,
+    label: Annotated[str | None, typer.Option(help="The column of classes.")] = None,
+    unit: Annotated[str | None, typer.Option(help="The column that identifies a person.")] = None,
+    names: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="Names for a file that has no header.")
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(help="As in a job: nsl_kdd, or '{encoding: cp1252}'.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Confirm the columns without asking.")] = False,
+    example: Annotated[str | None, typer.Option(help="Write a bundled job, such as demo.")] = None,
+) -> None:
+    """Draft a job for your data."""
+    from qcore.cli import drafting
+
+    if example and not file:
+        written = drafting.write_example(example, out)
+    elif file and not example:
+        wishes = drafting.Wishes(public, sample, label, unit, names, format)
+        written = drafting.write_draft(file, out, wishes, is_confirmed=yes)
+    else:
+        raise typer.BadParameter("give either a FILE or --example")
+    rehearse = "" if example or public else " --rehearse"
+    print(f"Wrote {written}. Read it, then: qcore run {shlex.quote(str(written))}{rehearse}")
+
+
+@app.command()
 def run(
     job: JobPath,
     out: Annotated[
@@ -46,14 +82,30 @@ def run(
     overrides: Overrides = None,
     confirm_data: ConfirmData = False,
     reuse_release: ReuseRelease = False,
+    rehearse: Annotated[
+        bool, typer.Option("--rehearse", help="Check the data, and run on made-up rows at no cost.")
+    ] = False,
     detach: Detach = False,
 ) -> None:
     """Run a job. Running it again into the same folder finishes what is left."""
     consent = {"confirm_data": confirm_data, "reuse_release": reuse_release}
-    _run(job, out, overrides=overrides or (), detach=detach, **consent)
+    _run(job, out, overrides or [], rehearse=rehearse, detach=detach, **consent)
 
 
-def _run(job: Path, out: Path | None, **options: Any) -> None:
+def _study(job: Path, overrides: list[str]) -> "Study":
+    """Input past a limit is refused here, before the simulators take their time to load."""
+    from qcore.spec.job import DataJob
+    from qcore.spec.study import load_study
+
+    study = load_study(job, overrides)
+    if isinstance(first := study.cells[0].job, DataJob) and first.data.path:
+        first.data.open()
+    return study
+
+
+def _run(job: Path, out: Path | None, overrides: list[str], **options: Any) -> None:
+    study = _study(job, overrides)
+
     from qcore.cli.display import progress_bars, show_run
     from qcore.runs import runner
 
@@ -61,7 +113,7 @@ def _run(job: Path, out: Path | None, **options: Any) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress_bars() as progress:
-            result = runner.run(job, out, progress=progress, **options)
+            result = runner.run(study, out, progress=progress, **options)
     except KeyboardInterrupt as interrupt:
         print("Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr, flush=True)
         # An ordinary exit would wait for Aer's threads to finish their circuits.
@@ -75,10 +127,12 @@ def _run(job: Path, out: Path | None, **options: Any) -> None:
 @app.command()
 def plan(job: JobPath, overrides: Overrides = None) -> None:
     """Show what a job would cost. Nothing is spent, and no private record is read."""
+    study = _study(job, overrides or [])
+
     from qcore.cli.display import show_plan
     from qcore.runs import planning
 
-    show_plan(planning.plan(job, overrides=overrides or ()))
+    show_plan(planning.plan(study))
 
 
 @app.command()
@@ -96,7 +150,7 @@ def resume(
 ) -> None:
     """Run the cells of a run that are unfinished or failed."""
     consent = {"confirm_data": confirm_data, "reuse_release": reuse_release, "resend": resend}
-    _run(folder / "job.yaml", folder, detach=detach, max_seconds=max_seconds, **consent)
+    _run(folder / "job.yaml", folder, [], detach=detach, max_seconds=max_seconds, **consent)
 
 
 @app.command()

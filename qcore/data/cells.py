@@ -13,7 +13,11 @@ from qcore.arrays import Floats
 from qcore.data.columns import category_key, name_key
 from qcore.data.contracts import Notation
 
-MISSING = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
+MISSING = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"})
+BOOLEANS = {
+    **dict.fromkeys(["0", "false", "f", "no", "n"], 0.0),
+    **dict.fromkeys(["1", "true", "t", "yes", "y"], 1.0),
+}
 _EXPONENT = r"([eE][+-]?[0-9]+)?"
 # Numbers that Arrow can convert in bulk, by the table's usual decimal mark.
 _PLAIN = {
@@ -27,7 +31,8 @@ class Tally:
     """What a column's cells showed. It leads to warnings and refusals, never to another reading.
 
     `marks` are the decimal marks seen where they could be nothing else. `doubtful` are cells such
-    as 1,234 or 1.234 that have two readings, and were read with a decimal point.
+    as 1,234 or 1.234 that have two readings, and were read with a decimal point. For dates, the
+    marks are orders of day and month.
     """
 
     unreadable: int = 0
@@ -35,13 +40,14 @@ class Tally:
     marks: set[str] = field(default_factory=set)
     doubtful: set[str] = field(default_factory=set)
     clipped: int = 0
+    has_values: bool = False
 
 
 def parse_numbers(cells: pa.Array, notation: Notation, tally: Tally) -> Floats:
     """NaN stands for missing and for unreadable cells."""
-    if not pa.types.is_string(cells.type):
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         return _floats(pc.cast(cells, pa.float64(), safe=False))
-    cells = pc.ascii_trim_whitespace(cells).fill_null("")
+    cells = pc.ascii_trim_whitespace(as_text(cells))
     plain = pc.match_substring_regex(cells, _PLAIN[notation.decimal])
     spelled = pc.if_else(plain, cells, None)
     for mark in {".", notation.decimal}:
@@ -52,13 +58,17 @@ def parse_numbers(cells: pa.Array, notation: Notation, tally: Tally) -> Floats:
     values = _floats(pc.cast(spelled, pa.float64()))
     if plain.false_count:
         rest = cells.filter(pc.invert(plain))
-        values[np.isnan(values)] = _parse_distinct(rest, partial(_number, notation, tally), tally)
+        values[np.isnan(values)] = parse_distinct(rest, partial(_number, notation, tally), tally)
     return values
 
 
 def parse_categories(cells: pa.Array, categories: Sequence[str], tally: Tally) -> Floats:
     codes = {category_key(category): code for code, category in enumerate(categories)}
-    return _parse_distinct(as_text(cells), lambda text: codes.get(category_key(text)), tally)
+    return parse_distinct(as_text(cells), lambda text: codes.get(category_key(text)), tally)
+
+
+def parse_booleans(cells: pa.Array, tally: Tally) -> Floats:
+    return parse_distinct(as_text(cells), lambda text: BOOLEANS.get(category_key(text)), tally)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -76,7 +86,7 @@ def _floats(numbers: pa.Array) -> Floats:
     return values
 
 
-def _parse_distinct(cells: pa.Array, parse: Callable[[str], float | None], tally: Tally) -> Floats:
+def parse_distinct(cells: pa.Array, parse: Callable[[str], float | None], tally: Tally) -> Floats:
     encoded = cells.dictionary_encode()
     texts, positions = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     values = np.array([parse(text) for text in texts], dtype=np.float64)

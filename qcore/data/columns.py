@@ -4,18 +4,21 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_serializer, model_validator
 
 from qcore.arrays import Flags, Floats
 from qcore.parts import Settings, problem
 
 MAX_FEATURES = 2048
+UNNAMED_LABEL = "(label)"
 # Two different categories then lie as far apart as the two ends of a numeric range.
 _INDICATOR = 0.5**0.5
+_EPOCH = date(1970, 1, 1)
 
 
 def name_key(name: str) -> str:
@@ -32,15 +35,34 @@ def as_categories(values: Sequence[Any]) -> list[Any]:
     return [str(value).lower() if isinstance(value, bool) else value for value in values]
 
 
+def date_text(days: float) -> str:
+    return str(_EPOCH + timedelta(min(max(days, -700_000), 2_900_000)))
+
+
+def _are_dates(ends: Any) -> bool:
+    is_pair = isinstance(ends, list | tuple) and len(ends) == 2
+    return is_pair and all(re.fullmatch(r"\d{4}-\d\d-\d\d", str(end)) for end in ends)
+
+
+def _days(end: object) -> int:
+    try:
+        return (date.fromisoformat(str(end)) - _EPOCH).days
+    except ValueError:
+        raise problem(f"{end} is not a date") from None
+
+
 class Column(Settings):
     """A numeric column, or with `categories` a categorical one.
 
-    Short forms: `[low, high]`, `[category, ...]` and `number`, which leaves the bounds open.
+    Short forms: `[low, high]`, of numbers or ISO dates; `[category, ...]`; and a kind by itself,
+    which leaves the bounds open. A date counts in days from 1970. `order` settles 01/02/2024.
     """
 
-    short_forms = ({"type": "array"}, {"const": "number"})
+    short_forms = ({"type": "array"}, {"enum": ["number", "date", "boolean"]})
 
+    kind: Literal["number", "date", "boolean"] = "number"
     bounds: tuple[float, float] | None = None
+    order: Literal["dmy", "mdy"] | None = None
     scale: Literal["linear", "log"] = "linear"
     categories: tuple[str, ...] | None = None
     weight: float = Field(default=1.0, gt=0, le=1)
@@ -50,11 +72,17 @@ class Column(Settings):
     def _expand_short_forms(cls, given: Any) -> Any:
         if isinstance(given, list | tuple):
             is_range = len(given) == 2 and all(type(end) in (int, float) for end in given)
-            given = {"bounds" if is_range else "categories": given}
-        elif given == "number":
-            return {}
+            given = {"bounds" if is_range or _are_dates(given) else "categories": given}
+        elif given in ("number", "date", "boolean"):
+            given = {"kind": given}
         elif not isinstance(given, dict | Column):
-            raise problem("write [low, high] for a number, [a, b, ...] for categories, or `number`")
+            raise problem(
+                "write [low, high] or [a, b, ...] for categories, or number, date or boolean"
+            )
+        if isinstance(given, dict) and given.get("kind") == "boolean":
+            return {"bounds": (0, 1), **given}
+        if isinstance(given, dict) and _are_dates(given.get("bounds")):
+            return {"kind": "date", **given, "bounds": tuple(map(_days, given["bounds"]))}
         if isinstance(given, dict) and isinstance(given.get("categories"), list | tuple):
             return {**given, "categories": as_categories(given["categories"])}
         return given
@@ -64,11 +92,16 @@ class Column(Settings):
         if self.bounds and not 0 < self.bounds[1] - self.bounds[0] < np.inf:
             raise problem(f"bounds go from low to high, not {list(self.bounds)}")
         if self.categories is not None:
-            if self.bounds or self.scale != "linear":
-                raise problem("a column with categories has no bounds or scale")
+            if self.bounds or self.scale != "linear" or self.kind != "number":
+                raise problem("a column with categories has no kind, bounds or scale")
             if not 0 < len(self.categories) == len(set(map(category_key, self.categories))):
                 raise problem("list each category once; letter case does not tell them apart")
         return self
+
+    @field_serializer("bounds", when_used="json")
+    def _as_written(self, bounds: tuple[float, float] | None) -> Any:
+        is_dates = self.kind == "date" and bounds and all(end % 1 == 0 for end in bounds)
+        return list(map(date_text, bounds or ())) if is_dates else bounds
 
     @property
     def width(self) -> int:
@@ -84,10 +117,19 @@ class Column(Settings):
         return self.model_dump(mode="json", exclude_defaults=True) | keys
 
     def within(self, bounds: tuple[float, float]) -> "Column":
-        return Column(bounds=bounds, scale=self.scale, weight=self.weight)
+        return self.model_copy(update={"bounds": (float(bounds[0]), float(bounds[1]))})
 
     def on_scale(self, values: Floats) -> Floats:
         return _logarithm(values) if self.scale == "log" else values
+
+    def decode(self, features: Floats) -> Floats:
+        """From its features to a number in its own units, or to each category's share."""
+        if self.categories:
+            shares: Floats = np.maximum(features / (self.weight * _INDICATOR) + 1, 1e-9)
+            shares /= shares.sum()
+            return shares
+        low, high = self.on_scale(np.array(self.bounds))
+        return self.off_scale(low + (high - low) * np.clip(features / self.weight + 1, 0, 2) / 2)
 
     def off_scale(self, values: Floats) -> Floats:
         return np.sign(values) * np.expm1(np.abs(values)) if self.scale == "log" else values

@@ -34,6 +34,7 @@ class Table:
     `hint` is advice for when a column is not found. `undeclared` stands for every column that
     nothing else declares. With `names_fault`, the names say something about the records, and
     private data is refused with that message. The column `id` is never a feature.
+    `described` is what the file says of its own columns, which counts only if it is public.
     """
 
     origin: str
@@ -45,6 +46,7 @@ class Table:
     undeclared: Column | None = None
     names_fault: str = ""
     id: str | None = None
+    described: dict[str, Column] = field(default_factory=dict)
 
     @cached_property
     def spellings(self) -> dict[str, list[str]]:
@@ -74,16 +76,24 @@ class Source(Part):
     def id(self) -> str | None:
         return None
 
+    def unit(self) -> str | None:
+        return None
+
     def states(self) -> GivenStates | None:
         """How its rows spell out quantum states, if they do."""
         return None
 
 
 class DataFormat(Source):
-    """Reads a file."""
+    """Reads a file, or a folder of them."""
 
     kind = "format"
     extensions: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        """By names alone, never by content."""
+        return Path(path.name.lower().removesuffix(".gz")).suffix in cls.extensions
 
     @abstractmethod
     def open(self, path: Path) -> Table: ...

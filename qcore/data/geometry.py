@@ -4,17 +4,22 @@ import numpy as np
 
 from qcore.arrays import Floats, Ints
 
+_CACHED_VALUES = 2**16
+
 
 def nearest(rows: Floats, points: Floats) -> Ints:
     """Each row's nearest point, over the features that the row has."""
-    missing = np.isnan(rows)
-    if missing.any():
-        closeness = np.where(missing, 0.0, rows) @ points.T
-        closeness -= ~missing @ (points * points / 2).T
-    else:
-        closeness = rows @ points.T
-        closeness -= (points * points / 2).sum(axis=1)
-    owners: Ints = closeness.argmax(axis=1)
+    owners, halves = np.empty(len(rows), dtype=np.int64), (points * points / 2).T
+    step, lengths = max(_CACHED_VALUES // len(points), 256), halves.sum(axis=0)
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
+        if (missing := np.isnan(some)).any():
+            closeness = np.where(missing, 0.0, some) @ points.T
+            closeness -= ~missing @ halves
+        else:
+            closeness = some @ points.T
+            closeness -= lengths
+        closeness.argmax(axis=1, out=owners[start : start + step])
     return owners
 
 

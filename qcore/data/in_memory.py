@@ -1,6 +1,7 @@
 """Tables from arrays that are already in memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from qcore.data.contracts import Table
 from qcore.errors import InputError
 
-_BATCH_ROWS = 65_536
+_BATCH_ROWS, _BATCH_CELLS = 65_536, 2**18
 
 
 def table_of(columns: Mapping[str, Any], *, origin: str) -> Table:
@@ -23,6 +24,17 @@ def table_of(columns: Mapping[str, Any], *, origin: str) -> Table:
         yield from whole.select(names).to_batches(_BATCH_ROWS)
 
     return Table(origin, list(columns), batches)
+
+
+def text_batches(
+    rows: Iterator[Sequence[str | None]], header: list[str], names: list[str]
+) -> Iterator[pa.RecordBatch]:
+    """The columns `names` of a stream of rows."""
+    places = [header.index(name) for name in names]
+    while some := list(islice(rows, max(_BATCH_CELLS // len(header), 1))):
+        yield pa.record_batch(
+            [pa.array([row[p] for row in some], pa.string()) for p in places], names
+        )
 
 
 def columns_of(rows: Any) -> dict[str, Any]:
@@ -48,6 +60,8 @@ def _as_array(values: Any) -> NDArray[Any]:
 
 def _cells(values: Any) -> pa.Array:
     array = _as_array(values)
+    if array.dtype.kind == "M":
+        return pa.array(array.astype("datetime64[s]"), from_pandas=True)
     if array.dtype.kind in "iuf":
         return pa.array(array, from_pandas=True)
     # Through text, so that one stray cell does not decide the type of its column.

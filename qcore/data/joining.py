@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,8 +27,14 @@ def shared_id(table: Table, labels: Table, label: str, candidates: Sequence[str 
     )
 
 
-def with_labels(table: Table, labels: Table, *, label: str, on: str) -> Table:
-    """A row's label depends only on the lines with its id. If those disagree, it has none."""
+def with_labels(
+    table: Table, labels: Table, *, label: str, on: str, unit: str | None, public: bool
+) -> Table:
+    """A row's label depends only on the lines with its id. If those disagree, it has none.
+
+    In private data an id may serve only one unit, since its lines would otherwise affect several.
+    """
+    own_unit = unit and find_column(table, unit, role="data.unit")
     own_id, their_id = (find_column(own, on, role="data.id") for own in (table, labels))
     column = find_column(labels, label, role="data.label")
 
@@ -37,10 +44,18 @@ def with_labels(table: Table, labels: Table, *, label: str, on: str) -> Table:
             return
         ids, values = _lookup(labels, their_id, column, table.warnings)
         matched = rows = 0
-        for batch in table.batches(
-            list(dict.fromkeys([own_id, *(n for n in names if n != column)]))
-        ):
+        owners: dict[int, object] = {}
+        wanted = filter(None, [own_id, own_unit, *(name for name in names if name != column)])
+        for batch in table.batches(list(dict.fromkeys(wanted))):
             places = pc.index_in(pc.utf8_trim_whitespace(as_text(batch[own_id])), ids)
+            if not public and own_unit != own_id:
+                units = as_text(batch[own_unit]).to_pylist() if own_unit else count(rows)
+                for place, owner in zip(places.to_pylist(), units, strict=False):
+                    if place is not None and owners.setdefault(place, owner) != owner:
+                        raise InputError(
+                            f"{table.origin}: one {own_id!r} belongs to more than one "
+                            f"{unit or 'row'}. If it stands for a person, make it `data.unit`."
+                        )
             matched, rows = matched + len(places) - places.null_count, rows + len(places)
             yield batch.append_column(column, values.take(places)).select(names)
         if rows and not matched:
@@ -54,9 +69,10 @@ def with_labels(table: Table, labels: Table, *, label: str, on: str) -> Table:
 
 def _lookup(labels: Table, on: str, column: str, warnings: set[str]) -> tuple[pa.Array, pa.Array]:
     found: dict[str, str | None] = {}
+    spelled: dict[str, str] = {}
     for batch in labels.batches([on, column]):
         for person, value in zip(*(as_text(own).to_pylist() for own in batch.columns), strict=True):
-            key = category_key(value)
+            key = spelled.setdefault(category_key(value), value)
             if name_key(person) not in MISSING and found.setdefault(person.strip(), key) != key:
                 found[person.strip()] = None
                 warnings.add(f"Ids with two different labels in {labels.origin} were given none.")

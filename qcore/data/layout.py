@@ -1,16 +1,12 @@
 """Matching a job's declarations to a table's columns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
-import numpy as np
-
-from qcore.data.cells import MISSING, Tally, as_text, parse_numbers
-from qcore.data.columns import MAX_FEATURES, Column, Schema, category_key, name_key
+from qcore.data.columns import MAX_FEATURES, Column, Schema, name_key
 from qcore.data.contracts import Table
+from qcore.data.survey import declarations
 from qcore.errors import InputError, suggest
 
-_MOST_FOUND_CATEGORIES = 500
 _OPEN = Column()
 
 
@@ -59,12 +55,13 @@ def resolve_schema(
     if table.undeclared:
         known = dict.fromkeys(features, table.undeclared) | known
     if public:
+        known = table.described | known
         open_ended = [
             name
             for name in [*features, label_column]
             if name and known.get(name, _OPEN).needs_bounds
         ]
-        known |= _survey(table, open_ended, known, label_column)
+        known |= declarations(table, open_ended, known, label_column)
     schema = Schema(
         columns={name_key(n): known.get(n, _OPEN) for n in features},
         label=label and name_key(label),
@@ -81,63 +78,3 @@ def _require_features(table: Table, count: int, most: int) -> None:
             f"{table.origin} gives {count:,} features, counting one for each category; a job takes "
             f"1 to {most:,}. Keep fewer with `data.features`, or list some in `data.ignore`."
         )
-
-
-@dataclass
-class _Seen:
-    numbers: int = 0
-    tally: Tally = field(default_factory=Tally)
-    low: float = np.inf
-    high: float = -np.inf
-    distinct: set[str] = field(default_factory=set)
-
-
-def _survey(
-    table: Table, names: list[str], declared: dict[str, Column], label: str | None
-) -> dict[str, Column]:
-    """Bounds or categories of public columns. One that holds mostly numbers is numeric."""
-    if not names:
-        return {}
-    seen = {name: _Seen() for name in names}
-    for batch in table.batches(names):
-        for name, so_far in seen.items():
-            if len(so_far.distinct) <= _MOST_FOUND_CATEGORIES:
-                texts = as_text(batch[name].unique()[: 8 * _MOST_FOUND_CATEGORIES]).to_pylist()
-                so_far.distinct |= set(map(category_key, texts)) - MISSING
-            if name == label:
-                continue
-            values = parse_numbers(batch[name], table.notation, so_far.tally)
-            finite = values[np.isfinite(values)]
-            so_far.numbers += len(finite)
-            so_far.low = finite.min(initial=so_far.low)
-            so_far.high = finite.max(initial=so_far.high)
-
-    found = {}
-    for name, whole in seen.items():
-        if name != label and (name in declared or whole.numbers >= whole.tally.unreadable):
-            if max(-whole.low, whole.high) > 1e300:
-                raise InputError(
-                    f"{table.origin}: column {name!r} is too wide. Declare its bounds."
-                )
-            found[name] = declared.get(name, Column()).within(_span(whole.low, whole.high))
-        elif 0 < len(whole.distinct) <= _MOST_FOUND_CATEGORIES:
-            found[name] = Column(categories=tuple(sorted(whole.distinct)))
-        elif name == label:
-            raise InputError(
-                f"{table.origin}: the label {name!r} must hold classes, from 1 to "
-                f"{_MOST_FOUND_CATEGORIES} different values."
-            )
-        else:
-            raise InputError(
-                f"{table.origin}: column {name!r} needs 1 to {_MOST_FOUND_CATEGORIES} different "
-                "values to count as categories. Declare it in `data.columns`, or, if it is an "
-                "identifier or free text, list it in `data.ignore`."
-            )
-    return found
-
-
-def _span(low: float, high: float) -> tuple[float, float]:
-    if low > high:
-        return -1.0, 1.0
-    margin = max(abs(low), 1.0) if low == high else 0.0
-    return low - margin, high + margin

@@ -8,9 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from qcore.arrays import Floats, Ints
-from qcore.data.cells import MISSING, Tally, as_text, parse_categories, parse_numbers
+from qcore.data.cells import (
+    MISSING,
+    Tally,
+    as_text,
+    parse_booleans,
+    parse_categories,
+    parse_numbers,
+)
 from qcore.data.columns import Cells, Column, Schema, name_key
 from qcore.data.contracts import Table
+from qcore.data.dates import parse_dates
 from qcore.data.layout import find_column
 from qcore.data.review import review
 from qcore.data.spool import Spool
@@ -72,7 +80,7 @@ def read_records(
     spelling = {name: find_column(table, name, role="the schema") for name in wanted}
     digests = {name: hashlib.sha256() for name in sorted(wanted)}
     tallies = {name: Tally() for name in parsed_columns}
-    spool, ids, count = Spool(), [], 0
+    spool, ids, count, unlabelled = Spool(), [], 0, 0
     chunk_rows = max(_CHUNK_CELLS // schema.width, 1)
 
     for batch in progress.track(table.batches(list(spelling.values())), "Reading the data"):
@@ -81,6 +89,7 @@ def read_records(
         for index, (name, column) in enumerate(parsed_columns.items()):
             values[index] = _parse(cells[spelling[name]], column, table, tallies[name])
             digests[name].update(values[index].tobytes())
+            tallies[name].has_values = tallies[name].has_values or not np.isnan(values[index]).all()
         if schema.unit:
             ids.append(_unit_digests(batch[spelling[schema.unit]]))
             digests[schema.unit].update(ids[-1])
@@ -88,18 +97,20 @@ def read_records(
         for start in range(0, len(batch), chunk_rows):
             rows = slice(start, start + chunk_rows)
             spool.append(np.ascontiguousarray(values[:-1, rows]), labels[rows])
-        count += len(batch)
+        count, unlabelled = count + len(batch), unlabelled + int((labels == NO_LABEL).sum())
 
     if not count:
         raise InputError(f"{table.origin} has no rows.")
-    marks = {mark for tally in tallies.values() for mark in tally.marks}
+    marks = {mark for tally in tallies.values() for mark in tally.marks & {".", ","}}
     warnings = sorted(table.warnings)
     for name, tally in tallies.items():
-        if marks == {"."}:
+        if marks == {"."} and parsed_columns[name].kind != "date":
             tally.doubtful.clear()
         with located(f"{table.origin}, column {spelling[name]!r}"):
             found = review(tally, parsed_columns[name], rows=count, for_fitting=for_fitting)
         warnings += [f"Column {spelling[name]!r}: {warning}" for warning in found]
+    if schema.label and unlabelled:
+        warnings.append(f"{unlabelled:,} rows have no label, and count in no class or score.")
     units = _number_units(b"".join(ids)) if schema.unit else None
     if units is not None and (nameless := int((units == NO_UNIT).sum())):
         warnings.append(f"{nameless:,} rows have no {schema.unit!r} and are not in the release.")
@@ -112,12 +123,17 @@ def read_records(
 def _parse(cells: pa.Array, column: Column, table: Table, tally: Tally) -> Floats:
     if column.categories:
         return parse_categories(cells, column.categories, tally)
-    values = parse_numbers(cells, table.notation, tally)
+    if column.kind == "boolean":
+        return parse_booleans(cells, tally)
+    if column.kind == "date":
+        values = parse_dates(cells, column, tally)
+    else:
+        values = parse_numbers(cells, table.notation, tally)
     if column.bounds:
         low, high = column.bounds
         # Scalers overshoot by rounding, which is not worth a warning.
-        slack = 1e-9 * (high - low)
-        tally.clipped += int(((values < low - slack) | (values > high + slack)).sum())
+        slack, last_day = 1e-9 * (high - low), column.kind == "date"
+        tally.clipped += int(((values < low - slack) | (values > high + slack + last_day)).sum())
     return values
 
 

@@ -12,7 +12,7 @@ def review(tally: Tally, column: Column, *, rows: int, for_fitting: bool) -> lis
     example = repr(tally.example[:40])
     if tally.unreadable > max(rows / 2, 1):
         listed = ", ".join((column.categories or ())[:10])
-        expected = f"among its categories ({listed})" if listed else "numbers"
+        expected = f"among its categories ({listed})" if listed else f"{column.kind}s"
         raise InputError(
             f"most cells, such as {example}, are not {expected}. Mend the data or, in a job, "
             "declare the column in `data.columns` or leave it out with `data.ignore`."
@@ -20,15 +20,22 @@ def review(tally: Tally, column: Column, *, rows: int, for_fitting: bool) -> lis
     # A model's bounds may be noisy estimates, so new records are never refused for them.
     if for_fitting and tally.clipped > max(0.9 * rows, 1):
         raise InputError(
-            f"nearly all values lie outside the bounds {list(column.bounds or ())}. "
+            f"nearly all values lie outside the bounds {column.model_dump(mode='json')['bounds']}. "
             "Check that the two are in the same units."
         )
     doubtful = " and ".join(map(repr, sorted(tally.doubtful)))
+    if doubtful and column.kind == "date":
+        raise InputError(
+            f"{doubtful} could be more than one date. Declare the column with its order, dmy or "
+            "mdy, as in `{bounds: [2020-01-01, 2029-12-31], order: dmy}`. The bounds settle years "
+            "of two digits."
+        )
     if len(tally.doubtful) > 1 or (doubtful and "," in tally.marks):
         raise InputError(f"{doubtful} could hold thousands or decimals. {_MARK_HINT}")
     warnings = {
         f"{tally.unreadable:,} unreadable or undeclared values, such as {example}, were treated "
         "as missing.": tally.unreadable,
+        "it has no values.": not tally.has_values,
         f"{tally.clipped:,} values outside the bounds were clipped.": tally.clipped,
         f"{doubtful} was read taking '.' as the decimal mark. {_MARK_HINT}": doubtful,
     }

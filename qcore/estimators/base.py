@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import PrivateAttr
 from sklearn.base import BaseEstimator
 
+from qcore.data.columns import UNNAMED_LABEL, name_key
 from qcore.data.contracts import Generator, Table
 from qcore.data.in_memory import columns_of, table_of
 from qcore.errors import InputError
@@ -25,7 +26,6 @@ from qcore.spec.job import DataJob
 from qcore.spec.study import Cell
 
 AnyJob = TypeVar("AnyJob", bound=DataJob)
-_LABEL = "(label)"
 
 
 class _Arrays(Generator):
@@ -54,12 +54,14 @@ class ReleasingEstimator(BaseEstimator):  # type: ignore[misc]
             )
         columns = columns_of(X)
         declared = _declarations(self.bounds, list(columns))
+        label = name if isinstance(name := getattr(y, "name", None), str) else UNNAMED_LABEL
+        label = UNNAMED_LABEL if name_key(label) in map(name_key, columns) else label
         if y is not None:
             if self.classes is not None:
-                declared[_LABEL] = {"categories": np.asarray(self.classes).tolist()}
+                declared[label] = {"categories": np.asarray(self.classes).tolist()}
             elif not self.public:
                 raise InputError("Classes are never read from private data. Pass `classes`.")
-            columns[_LABEL] = y
+            columns[label] = y
         if units is not None:
             if self.unit in columns:
                 raise InputError(f"X has a column {self.unit!r}. Drop it, or name another `unit`.")
@@ -73,7 +75,7 @@ class ReleasingEstimator(BaseEstimator):  # type: ignore[misc]
             "version": secrets.token_hex(8) if self.fresh_release else self.data_version,
             "public": self.public,
             "columns": declared,
-            "label": None if y is None else _LABEL,
+            "label": None if y is None else label,
             "unit": None if units is None else self.unit,
             "holdout": 0.0,
         }

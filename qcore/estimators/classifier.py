@@ -1,5 +1,6 @@
 """The mixed-state classifier as an estimator."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from os import PathLike
@@ -8,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from qcore.arrays import Floats
 from qcore.data.columns import as_categories, category_key
@@ -65,6 +66,8 @@ class MixedStateClassifier(ClassifierMixin, ReleasingEstimator):  # type: ignore
             raise InputError(
                 "MixedStateClassifier requires y to be passed, but the target y is None."
             )
+        if np.ndim(y) != 1:
+            y = column_or_1d(y, warn=True)
         blocks = self._blocks(X, y, units, states=self.states)
         self._fit({**blocks, "release": self._given("batches", "batching")}, resend)
         return self._with_classes(y if self.classes is None else self.classes)
@@ -74,9 +77,10 @@ class MixedStateClassifier(ClassifierMixin, ReleasingEstimator):  # type: ignore
     ) -> Self:
         """Train on sites' files. That costs no privacy, so those arguments are not used."""
         self._fit({"data": {"releases": paths, "disjoint": disjoint}, **self._execution()}, resend)
-        return self._with_classes(
-            self.model_.schema.classes if self.classes is None else self.classes
-        )
+        names: Sequence[Any] = self.model_.schema.classes
+        if all(re.fullmatch(r"-?\d+", name) for name in names):
+            names = list(map(int, names))
+        return self._with_classes(names if self.classes is None else self.classes)
 
     def decision_function(self, X: Any) -> Floats:
         check_is_fitted(self, "model_")

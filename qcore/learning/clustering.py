@@ -12,6 +12,7 @@ from qcore.data.geometry import impute
 from qcore.execution.workloads import Estimate, Rows
 from qcore.learning.contracts import Clusterer, Grouping, grouping_fault
 from qcore.learning.objectives import Objective, cleaned_label_counts, cohesion, label_agreement
+from qcore.learning.preprocessing import Preprocessing, scattered
 from qcore.learning.projection import (
     Cloud,
     Projection,
@@ -69,6 +70,7 @@ class Pipeline:
     width: int
     kept_features: int | None
     places: Places | None
+    preprocessing: Preprocessing
     clusterer: Clusterer
     tune: Literal["unsupervised", "labels", "none"]
     optimizer: Spsa
@@ -111,16 +113,24 @@ class Pipeline:
         return label_agreement(self.coreset) if guided else cohesion(self.coreset, self.k)
 
     def _projections(self) -> list[Projection]:
-        coreset = self.coreset
-        cloud = Cloud.of(coreset.points, coreset.weights, coreset.radii).keeping(self.kept_features)
-        if self.places:
-            return [by_group(cloud, self.places, self.width)]
-        candidates = [principal_components(cloud, self.width)]
-        if self.tune == "labels":
+        coreset, width = self.coreset, self.width
+        cloud = Cloud.of(coreset.points, coreset.weights, coreset.radii)
+        sample, centres = scattered(coreset.points, coreset.weights, coreset.radii, self.seed)
+        if (layers := self.preprocessing.fit(sample, width, self.seed)).maps:
+            blur = float(((layers(sample) - layers(centres)) ** 2).mean())
+            cloud = replace(Cloud.of(layers(coreset.points), coreset.weights), blur=blur + 1e-12)
+        cloud = cloud.keeping(self.kept_features)
+        candidates = [
+            by_group(cloud, self.places, width)
+            if self.places
+            else principal_components(cloud, width)
+        ]
+        if self.tune == "labels" and not self.places:
             counts = cleaned_label_counts(coreset)
-            class_shares = counts / counts.sum(axis=1, keepdims=True)
-            candidates += label_guided(cloud, class_shares, self.width)
-        return candidates
+            candidates += label_guided(cloud, counts / counts.sum(axis=1, keepdims=True), width)
+        return [
+            replace(own, layers=layers, decimals=self.preprocessing.quantize) for own in candidates
+        ]
 
     def _group(
         self, similarity: Similarity, projection: Projection, weights: Floats

@@ -48,6 +48,21 @@ class _Mean:
         total = release.sums[batches].sum(axis=0)
         return cls(total / size, size, of_entry / size**2, of_size / size**2)
 
+    @classmethod
+    def blended(cls, means: list["_Mean"]) -> "_Mean":
+        """Weighted by precision, so that its noise is independent of any mean's difference from it.
+
+        Otherwise a circuit fitted to noise in a difference would also shift the threshold.
+        """
+        if not all(mean.variance for mean in means):
+            shares = np.array([mean.size for mean in means])
+        else:
+            shares = np.array([1 / mean.variance for mean in means])
+        shares /= shares.sum()
+        matrix = np.tensordot(shares, np.array([mean.matrix for mean in means]), 1)
+        variance, doubt = shares**2 @ np.array([(mean.variance, mean.doubt) for mean in means])
+        return cls(matrix, sum(mean.size for mean in means), variance, doubt)
+
 
 def estimate_states(release: GlobalStates, *, denoise: bool = True) -> Estimates:
     members = {
@@ -58,11 +73,11 @@ def estimate_states(release: GlobalStates, *, denoise: bool = True) -> Estimates
     least = min(2, sorted(evidence.values())[-2:][0])
     members = {label: own for label, own in members.items() if evidence[label] >= least}
 
-    pooled = _Mean.of(release, np.concatenate(list(members.values())))
+    means = [_Mean.of(release, own) for own in members.values()]
+    pooled = _Mean.blended(means)
     cleaner = _Cleaner(pooled) if denoise and pooled.variance else None
-    classes, means, batches, kept = [], [], [], []
-    for own in members.values():
-        means.append(mean := _Mean.of(release, own))
+    classes, batches, kept = [], [], []
+    for own, mean in zip(members.values(), means, strict=True):
         state = cleaner.near(cleaner.pooled, pooled, mean) if cleaner else mean.matrix
         classes.append(_valid(state, mean.variance))
         heavy = [batch for batch in own if _evidence(release, batch[None]) >= 1]
@@ -105,9 +120,7 @@ class _Cleaner:
 
     def near(self, parent: States, whole: _Mean, part: _Mean) -> States:
         """`parent` is the cleaned state of `whole`, of which `part` is some."""
-        share = min(part.size / whole.size, 1)
-        variance = max(part.variance * (1 - 2 * share) + whole.variance, 0)
-        doubt = max(part.doubt * (1 - 2 * share) + whole.doubt, 0)
+        variance, doubt = max(part.variance - whole.variance, 0), max(part.doubt - whole.doubt, 0)
         leading, rest, difference = self._leading, self._rest, part.matrix - whole.matrix
         # The size's noise scales the whole matrix.
         power = float(np.vdot(parent, parent).real)

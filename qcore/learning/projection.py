@@ -1,11 +1,12 @@
 """Reducing features to the circuit's width, learned from the coreset alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from qcore.arrays import Floats
 from qcore.circuits.groups import Places
+from qcore.learning.preprocessing import Layers
 
 # The points' root-mean-square length after projection, where tanh is still nearly straight.
 _SPREAD = 0.8
@@ -15,16 +16,22 @@ _SHARPNESS, _FILLER = 12.0, 0.03
 
 @dataclass(frozen=True)
 class Projection:
-    """rows -> tanh(rows @ matrix + offset), which always lies inside the encoders' range."""
+    """rows -> tanh(rows @ matrix + offset), which always lies inside the encoders' range.
+
+    The rows first pass through `layers`, and the results are rounded to `decimals`.
+    """
 
     matrix: Floats
     offset: Floats
+    layers: Layers = field(default_factory=Layers)
+    decimals: int | None = None
 
     def __call__(self, rows: Floats) -> Floats:
-        return np.tanh(rows @ self.matrix + self.offset)
+        features: Floats = np.tanh(self.layers(rows) @ self.matrix + self.offset)
+        return features if self.decimals is None else features.round(self.decimals)
 
     def scaled(self, factors: Floats) -> "Projection":
-        return Projection(self.matrix * factors, self.offset * factors)
+        return replace(self, matrix=self.matrix * factors, offset=self.offset * factors)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ the whole range is what keeps the noise small.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from qcore.data.spool import Spool
 from qcore.jit import compiled
 from qcore.privacy.sums import Contributions, Meter, NoisySum
 from qcore.progress import Progress
+from qcore.threads import in_threads
 
 # Rows and centres lie on a grid on which their products add up exactly, so a row's cell cannot
 # depend on how BLAS happens to round beside other rows.
@@ -35,6 +36,7 @@ _SMALLEST_RADIUS = 1e-4
 _LOCATING, _LATE, _SETTLING = 3, 4, 2
 _SHARES = np.concatenate([np.full(_LOCATING, 0.25), 1.2 ** np.arange(13), [2 * 1.2**13]])
 _SHARES /= _SHARES.sum()
+ROUNDS = len(_SHARES)
 
 # A cell splits when each half's centre would be known to within its radius divided by this.
 # Labels tell apart cells that geometry cannot, so they are worth finer, noisier cells.
@@ -110,12 +112,15 @@ def grow_coreset(
 
 def cell_contributions(rows: Spool, cells: Coreset, octaves: float) -> Iterator[Contributions]:
     lengths = tuple(_Lengths.of(cells.points.shape[1]))
-    for stored, _, weights in rows:
-        features = stored.astype(np.float64)
+
+    def describe(chunk: tuple[Any, ...]) -> Contributions:
+        features, weights = chunk[0].astype(np.float64), chunk[2]
         owners = nearest(features, cells.points)
         vectors = np.empty((len(features), features.shape[1] + 2))
         _describe_rows(features, owners, cells.points, cells.radii, octaves, lengths, vectors)
-        yield Contributions(owners[:, None], vectors, weights)
+        return Contributions(owners[:, None], vectors, weights)
+
+    return in_threads(describe, rows)
 
 
 @compiled
@@ -174,6 +179,13 @@ def _update(cells: Coreset, released: NoisySum, octaves: float, *, stride: float
     keep[counts.argmax()] = True
     points = on_grid(cells.points + stride * moves)
     return Coreset(points[keep], sizes[keep], np.maximum(radii[keep], _SMALLEST_RADIUS))
+
+
+def noise_of(coreset: Coreset, sigma: float) -> tuple[float, Floats]:
+    """Given the last round's sigma, the deviation of a size, and of each point's coordinates."""
+    lengths = _Lengths.of(coreset.points.shape[1])
+    steps = _STRIDE * _RADIUS_FRACTION * coreset.radii / coreset.weights
+    return sigma / lengths.size, sigma / lengths.offset * steps
 
 
 def count_labels(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qcore.data.columns import category_key
+from qcore.data.columns import UNNAMED_LABEL, category_key
 from qcore.errors import InputError
 from qcore.privacy.accounting import epsilon_of
 from qcore.privacy.coreset import Coreset
@@ -44,7 +44,7 @@ def pool(sites: Mapping[str, Release], *, disjoint: bool) -> Release:
     if disjoint:
         each = sorted(each, key=lambda reads: epsilon_of(reads, delta))[-1:]
     units = {own.schema.unit for own in counted}
-    unit = None if None in units else units.pop() if len(units) == 1 else "person"
+    unit = units.pop() if len(units) == 1 else None
     return Release(
         first.schema.model_copy(update={"unit": unit}),
         _joined(list(sites.values())),
@@ -75,7 +75,8 @@ def _settings(*pair: Release) -> Iterator[tuple[str, Any, Any]]:
     is_coreset = isinstance(pair[0].content, Coreset)
     yield both("their kind", lambda r: "a coreset" if isinstance(r.content, Coreset) else "states")
     if not is_coreset or all("label_counts" in release.arrays for release in pair):
-        yield both("the label", lambda release: release.schema.label)
+        if all(release.schema.label != UNNAMED_LABEL for release in pair):
+            yield both("the label", lambda release: release.schema.label)
         yield both("the classes", lambda r: list(map(category_key, r.schema.classes)))
     names = [list(release.schema.columns) for release in pair]
     for place, (one, other) in enumerate(zip_longest(*names, fillvalue="nothing"), 1):

@@ -1,7 +1,6 @@
 """The two sources of a release's randomness: secret for private data, seeded for public data."""
 
 import hashlib
-import os
 import secrets
 from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from qcore.arrays import Floats, Ints
+from qcore.threads import cores
 
 _VALUES_PER_TASK = 500
 
@@ -39,7 +39,7 @@ class SecretRandomness(Randomness):
         mechanism = measurements.make_gaussian(vectors, metrics.l2_distance(T="f64"), scale)
         # Exact sampling is slow, and OpenDP releases the interpreter's lock while it works.
         parts = np.array_split(integers, len(integers) // _VALUES_PER_TASK + 1)
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             return np.concatenate(list(pool.map(mechanism, parts)), dtype=np.int64)
 
 

@@ -16,11 +16,11 @@ from qcore.files import pack, unpack
 from qcore.parts import Settings
 from qcore.privacy.accounting import Read, epsilon_of, round_up
 from qcore.privacy.coreset import Coreset
-from qcore.privacy.states import GlobalStates
+from qcore.privacy.states import MOST_CLASSES, GlobalStates
 
 KIND = "release"
 Guarantee = Literal["differential privacy", "simulated", "none"]
-_LARGEST = 1e15
+_LARGEST, _MOST_PRECISION = 1e15, 2500
 
 
 class _Read(Settings):
@@ -94,6 +94,8 @@ class Release:
             header = _Header.model_validate(written)
             if bool(header.reads) == (header.guarantee == "none"):
                 raise ValueError("its guarantee does not match its reads")
+            if sum(read.multiplier**-2 for read in header.reads) > _MOST_PRECISION:
+                raise ValueError("its epsilon is past any limit")
             held = _checked_content(header, arrays)
         except (ValueError, TypeError, KeyError, OverflowError) as error:
             cause = " ".join(str(error).split()).partition(" [type=")[0][:200]
@@ -110,6 +112,8 @@ def _checked_content(header: _Header, arrays: dict[str, Any]) -> Coreset | Globa
     # Each array's shape, type, and least and greatest value.
     rules: dict[str, tuple[tuple[int, ...], str, float, float]]
     if embedding:
+        if classes > MOST_CLASSES or count > MOST_CLASSES * 1000:
+            raise ValueError("it has too many classes or batches")
         size = len(arrays["support"])
         rules = {
             "sums": ((count, size, size), "dD", -_LARGEST, _LARGEST),

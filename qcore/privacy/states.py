@@ -19,7 +19,7 @@ _GRID = STEPS**0.5
 # stands for two, and 67 < 48 sqrt(2). The size gets the rest, since 48^2 + 13^2 < 50^2.
 _DIAGONAL, _OFF_DIAGONAL, _SIZE, LENGTH = 48, 67, 13, 50
 _MOST_ROWS = 10**8
-MOST_ENTRIES = 2**25
+MOST_ENTRIES, MOST_CLASSES = 2**25, 64
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-# Okabe and Ito's colours, which stay distinct for most colour vision and on both backgrounds.
-_COLOURS = ("#8c8c8c", "#2a8fd4", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#b5a800")
+from qcore.report.wording import COLOURS
+
 _MARKERS = "osD^vP*X"
 _INK = "#010203"
 _LABEL_WIDTH = 24
@@ -36,7 +36,7 @@ _STYLE: dict[Any, Any] = {
 
 
 def styles() -> Iterator[dict[str, Any]]:
-    return ({"color": c, "marker": m} for c, m in cycle(zip(_COLOURS, _MARKERS, strict=True)))
+    return ({"color": c, "marker": m} for c, m in cycle(zip(COLOURS, _MARKERS, strict=True)))
 
 
 def wrapped(label: str) -> str:

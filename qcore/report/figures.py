@@ -4,11 +4,12 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from qcore.report.cells import Setting, grouped
-from qcore.report.wording import number
+from qcore.report.wording import COLOURS, number
 
 _MOST_CONDITIONS = 6
 _MOST_HEAT_MAPS = 12
@@ -137,6 +138,26 @@ def heat_maps(settings: list[Setting]) -> Iterator[Picture]:
         side = _HEAT_MAP_PIXELS // len(order) * len(order)
         image.resize((side, side), Image.Resampling.NEAREST).save(stream := io.BytesIO(), "png")
         yield Picture(f"cell-{cell.index}-{name[:-4]}.png", caption.strip(), stream.getvalue())
+
+
+def coreset_map(settings: list[Setting]) -> list[dict[str, Any]]:
+    """The first cell's points as circles on a 600 by 360 canvas, the largest first."""
+    details = settings[0].cells[0].details if settings else {}
+    if "map" not in details:
+        return []
+    places, shares = np.hsplit(np.array(details["map"]), [2])
+    places -= (places.min(axis=0) + places.max(axis=0)) / 2
+    places *= min([260, 140] / np.maximum(np.abs(places).max(axis=0), 1e-9))
+    return [
+        {
+            "x": round(300 + places[point, 0], 1),
+            "y": round(180 - places[point, 1], 1),
+            "radius": round(4 + 32 * (shares[point, 0] / max(shares.max(), 0.1)) ** 0.5, 1),
+            "cluster": (cluster := details["point_clusters"][point]),
+            "colour": COLOURS[(cluster + 1) % len(COLOURS)],
+        }
+        for point in np.argsort(-shares[:, 0])
+    ]
 
 
 def _at_most_shots(settings: list[Setting]) -> list[Setting]:

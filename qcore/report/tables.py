@@ -37,6 +37,14 @@ def clustering_table(settings: list[Setting]) -> Table | None:
     return _metrics(settings, _CLUSTERING) if any(s.values("clusters") for s in settings) else None
 
 
+def profiles_table(settings: list[Setting]) -> Table | None:
+    """Of the first cell, with a column for each cluster."""
+    if not settings or not (rows := settings[0].cells[0].details.get("profiles")):
+        return None
+    lines = [[name, *(_cell(row[name]) for row in rows)] for name in rows[0]]
+    return Table(lines[0], lines[1:])
+
+
 def classification_table(settings: list[Setting]) -> Table | None:
     has_states = any(setting.values("states") for setting in settings)
     return _metrics(settings, _CLASSIFICATION) if has_states else None
@@ -64,6 +72,10 @@ def sites_table(settings: list[Setting]) -> Table | None:
 
 def estimation_table(settings: list[Setting]) -> Table | None:
     return _metrics(settings, _ESTIMATION) if any(s.values("spread") for s in settings) else None
+
+
+def _cell(value: str | float) -> str:
+    return value if isinstance(value, str) else f"{value:,.10g}"
 
 
 def _metrics(settings: list[Setting], wanted: tuple[str, ...]) -> Table:

@@ -4,6 +4,8 @@ from typing import Any
 
 from qcore.evaluation.statistics import Summary
 
+# Okabe and Ito's colours, which stay distinct for most colour vision and on both backgrounds.
+COLOURS = ("#8c8c8c", "#2a8fd4", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#b5a800")
 SELECTION_CAVEAT = "Choosing a cell by its scores on the records is outside the guarantee."
 
 

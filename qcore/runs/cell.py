@@ -21,6 +21,7 @@ from qcore.spec.job import DataJob, Job, StatesJob
 from qcore.spec.study import Cell
 
 _NO_BUDGET: dict[str, Any] = {"epsilon": None, "epsilon_total": None, "delta": None}
+_REHEARSED = "This is a rehearsal on synthetic rows, run here. It says nothing about the real data."
 TASKS = {
     name: Task(module.check, module.rehearse, module.learn)
     for name, module in {
@@ -77,7 +78,9 @@ def _learn_from_sites(job: DataJob, place: Path, pool: Pool, progress: Progress)
     write_files(place, outputs)
     outputs.details["sites"] = {name: guarantee_of(own) for name, own in pool.sites.items()}
     pooled = "disjoint sites" if job.data.disjoint else "sites that may share people"
-    return _summary(outputs, job.backend, guarantee_of(pool.release) | {"pooled": pooled})
+    return _summary(
+        outputs, job.backend, guarantee_of(pool.release) | {"epsilon_total": None, "pooled": pooled}
+    )
 
 
 def _learn_and_score(
@@ -98,7 +101,7 @@ def _learn_and_score(
     learned: Learned = TASKS[job.task].learn(job, material, progress)
     if release and job.publishable:
         learned.outputs.files["release.npz"] = release.to_bytes()
-    learned.outputs.notes += dataset.notes
+    learned.outputs.notes += [_REHEARSED] * job.rehearsal + dataset.notes
     write_files(folder.learned_place(cell), learned.outputs)
     summary = _summary(learned.outputs, job.backend, privacy_of(job, release, custodian))
     if not (is_together := folder.learned_place(cell) == folder.scored_place(cell)):

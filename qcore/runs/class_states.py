@@ -28,7 +28,7 @@ def described(release: Release, *, denoise: bool) -> tuple[Estimates, Outputs]:
     if blurred := [" and ".join(names[i] for i in gap.labels) for gap in found if not gap.is_clear]:
         outputs.notes.append(
             f"Warning: the states of {'; '.join(blurred[:5])} differ by no more than chance and "
-            "noise would make them, so expect little better than guessing between them. More "
+            "noise could make them, so a classifier may be only guessing between them. More "
             "records, other features or a larger epsilon may help."
         )
     return states, outputs

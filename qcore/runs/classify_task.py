@@ -74,6 +74,11 @@ def learn(job: StatesJob, material: Material, progress: Progress) -> Learned:
     exact = np.array([network.means(own, training.examples.states) for own in model.weights])
     losses = [loss(means)[0] for loss, means in zip(training.losses, exact, strict=True)]
     outputs.metrics |= {"loss": float(np.mean(losses)), "rmse": 0.0}
+    if np.ptp(model.centres, axis=0).max() < 1e-12:
+        outputs.notes.append(
+            "Warning: the circuit gives every class the same output, so the model is constant. "
+            "The observable may be one that this ansatz cannot move, as Y is on real states."
+        )
     if not training.executor.is_exact:
         mixtures, executor = training.mixtures, training.executor
         found = Estimate.joined([mixtures.measure(network, own, executor) for own in model.weights])

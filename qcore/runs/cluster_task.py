@@ -8,7 +8,7 @@ import numpy as np
 
 from qcore.arrays import Flags, Ints
 from qcore.data.geometry import nearest
-from qcore.data.records import NO_LABEL, Records
+from qcore.data.records import NO_LABEL, Chunk, Records
 from qcore.errors import InputError
 from qcore.evaluation.metrics import agreement, contingency
 from qcore.execution.dry_run import DryRun
@@ -27,10 +27,14 @@ from qcore.runs.assembly import (
 from qcore.runs.dataset import Input, Pool
 from qcore.runs.diagnostics import kernel_outputs, symmetry_notes
 from qcore.runs.outputs import Learned, Outputs
+from qcore.runs.profiles import describe_clusters
 from qcore.runs.saved_clustering import SavedClustering
 from qcore.runs.tables import columns_csv
 from qcore.runs.task import Material, Rehearsal
 from qcore.spec.job import ClusterSpec, Job
+from qcore.threads import in_threads
+
+_KERNEL_VALUES = 2**19
 
 
 def check(job: Job, given: Input) -> None:
@@ -113,6 +117,7 @@ def learn(job: Job, material: Material, progress: Progress) -> Learned:
         "shots_used": measured.executor.shots_used,
     }
     outputs.notes += filter(None, [shortfall(job, model), *symmetry_notes(job.circuit)])
+    describe_clusters(source, model.grouping.labels, outputs)
     outputs.details["point_clusters"] = model.grouping.labels.tolist()
     saved = SavedClustering(source.schema, job.data.format, job.circuit, model)
     outputs.files["model.npz"] = saved.to_bytes()
@@ -133,20 +138,30 @@ def _score(
     clusters = np.empty(records.count, dtype=np.int64)
     judged = held_out if held_out.any() else np.ones_like(held_out)
     answers: dict[str, list[Ints]] = defaultdict(list)
-    for chunk in progress.track(records, "Assigning the records"):
+
+    def assign(chunk: Chunk) -> dict[str, Ints]:
         features = release.schema.encode(chunk.values)
         kernel = model.kernel_rows(features)
         clusters[chunk.rows] = model.grouping.assign(kernel)
         chosen = judged[chunk.rows] & (chunk.labels != NO_LABEL)
         if not chosen.any():
-            continue
-        answers["label"].append(chunk.labels[chosen])
-        answers[""].append(clusters[chunk.rows][chosen])
-        answers["rbf_"].append(control.assign(features[chosen]))
+            return {}
+        found = {"label": chunk.labels[chosen], "": clusters[chunk.rows][chosen]}
+        found["rbf_"] = control.assign(features[chosen])
         if exact_grouping:
-            answers["exact_"].append(exact_grouping.assign(kernel[chosen]))
+            found["exact_"] = exact_grouping.assign(kernel[chosen])
         if (counts := release.coreset.label_counts) is not None:
-            answers["vote"].append(counts.argmax(axis=1)[nearest(features[chosen], model.points)])
+            found["vote"] = counts.argmax(axis=1)[nearest(features[chosen], model.points)]
+        return found
+
+    pieces = (
+        own
+        for chunk in progress.track(records, "Assigning the records")
+        for own in chunk.split(_KERNEL_VALUES // len(model.points) + 1)
+    )
+    for answer in in_threads(assign, pieces):
+        for name, own in answer.items():
+            answers[name].append(own)
 
     outputs = Outputs(files={"assignments.csv": columns_csv(cluster=clusters, held_out=held_out)})
     if found := {name: np.concatenate(parts) for name, parts in answers.items()}:
@@ -169,6 +184,7 @@ def _pipeline(job: Job, release: Release) -> Pipeline:
         width=circuit_width(job, release.schema.width),
         kept_features=job.data.most_varied,
         places=job.circuit.places(release.schema.feature_columns),
+        preprocessing=job.preprocess,
         clusterer=settings.method,
         tune=settings.tune,
         optimizer=settings.optimizer,

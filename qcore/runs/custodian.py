@@ -69,19 +69,25 @@ class Custodian:
             before, after = account.spent() if account else 0, round_up(epsilon_of(reads, delta))
             yield Quote(name, len(new), len(own) - len(new), before, after, delta)
 
+    def recognise(self, jobs: Sequence[DataJob]) -> list[Claim]:
+        """Refuse data that the ledger knows otherwise, or that changed since its release."""
+        tabled = [job for job in jobs if not (job.data.releases or job.rehearsal)]
+        claims = list(dict.fromkeys(self._claim(job) for job in tabled if job.publishable))
+        self.ledger.recognise(claims)
+        for request, job in {self._request(job): job for job in tabled if job.uses_ledger}.items():
+            if stored := self.ledger.stored(request):
+                self._require_unchanged(job, stored)
+        return claims
+
     def charge(self, jobs: Sequence[DataJob]) -> None:
         """Make the missing private releases, then charge for and store them in one transaction."""
         wanted = {self._request(job): job for job in jobs if job.uses_ledger}
         if not wanted and not self.ledger.path.exists():
             return
-        tabled = (job for job in jobs if not job.data.releases)
-        claims = list(dict.fromkeys(self._claim(job) for job in tabled if job.publishable))
-        self.ledger.recognise(claims)
+        claims = self.recognise(jobs)
         made: dict[tuple[str, str], Stored] = {}
         for request, job in wanted.items():
-            if stored := self.ledger.stored(request):
-                self._require_unchanged(job, stored)
-            elif (request.name, request.key) not in made:
+            if (request.name, request.key) not in made and not self.ledger.stored(request):
                 made[request.name, request.key] = self._make(job, SecretRandomness())
         new = [(r, made[r.name, r.key]) for r in wanted if (r.name, r.key) in made]
         self.ledger.commit(new, claims)

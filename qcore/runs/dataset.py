@@ -6,6 +6,7 @@ from functools import cached_property
 from qcore.data.columns import MAX_FEATURES
 from qcore.data.layout import resolve_schema
 from qcore.data.records import Records, read_records
+from qcore.data.synthetic import synthetic_table
 from qcore.errors import InputError
 from qcore.files import read_archive
 from qcore.memory import require_memory
@@ -13,8 +14,6 @@ from qcore.privacy.pooling import content_digest, pool
 from qcore.privacy.release import Release
 from qcore.progress import SILENT, Progress
 from qcore.spec.data import DataSpec
-
-_MOST_CANDIDATES = 50_000
 
 
 class Dataset:
@@ -27,13 +26,17 @@ class Dataset:
             self.table,
             declared=data.declared,
             label=data.label_column,
-            unit=data.unit,
+            unit=data.unit_column,
             ignore=data.ignored,
             public=data.public,
             evenly=data.features if data.select == "even" else None,
-            most=_MOST_CANDIDATES if data.select in ("variance", "association") else MAX_FEATURES,
+            most=int(data.most_columns)
+            if data.select in ("variance", "association")
+            else MAX_FEATURES,
         )
         self._undeclared = {n: c for n, c in self.schema.columns.items() if n not in data.declared}
+        if data.synthetic:
+            self.table = synthetic_table(self.schema)
         widths = sorted(column.width for column in self.schema.columns.values())
         self.width = sum(widths[-data.features :] if data.select and data.features else widths)
         """The most features that a release can have."""
@@ -51,6 +54,7 @@ class Dataset:
             "numbers, with estimated bounds": [
                 name for name, column in self.schema.columns.items() if column.needs_bounds
             ],
+            "dates": [name for name, c in self._undeclared.items() if c.kind == "date"],
             "categories": [name for name, c in self._undeclared.items() if c.categories],
         }
         return [
@@ -115,7 +119,7 @@ class Datasets:
 
     def __getitem__(self, data: DataSpec) -> Input:
         unused = {"name", "version", "holdout"} | (set() if data.select else {"features"})
-        if (key := data.model_dump_json(exclude=unused)) not in self._open:
+        if (key := f"{data.synthetic} {data.model_dump_json(exclude=unused)}") not in self._open:
             self._open[key] = Pool(data) if data.releases else Dataset(data, self._progress)
         return self._open[key]
 

@@ -5,6 +5,7 @@ import numpy as np
 from qcore.arrays import Floats
 from qcore.circuits.groups import placed
 from qcore.execution.dry_run import DryRun
+from qcore.learning.preprocessing import scattered
 from qcore.learning.projection import Cloud, by_group, principal_components
 from qcore.memory import require_memory
 from qcore.progress import Progress
@@ -41,12 +42,18 @@ def learn(job: Job, material: Material, progress: Progress) -> Learned:
     if material.has_release:
         schema, coreset = material.release.schema, material.release.coreset
         points, weights = coreset.points, coreset.weights
+        sample = scattered(points, weights, coreset.radii, job.seed)[0]
     else:
         schema = (records := material.records[0]).schema
         points = _mean_imputed(np.vstack([schema.encode(chunk.values) for chunk in records]))
-        weights = np.ones(len(points))
+        weights, sample = np.ones(len(points)), np.random.default_rng(job.seed).permutation(points)
     notes = symmetry_notes(job.circuit)
-    features, width = points.shape[1], circuit_width(job, points.shape[1])
+    width = circuit_width(job, points.shape[1])
+    points = job.preprocess.fit(sample, width, job.seed)(points)
+    if job.preprocess.reduction == "autoencoder" or job.preprocess.scaling == "standard":
+        # These have no bounds of their own.
+        points = np.tanh(points / max(2 * points.std(axis=0).max(), 1e-9))
+    points, features = np.clip(points, -1, 1), points.shape[1]
     cloud = Cloud.of(points, weights).keeping(job.data.most_varied)
     if places := job.circuit.places(schema.feature_columns):
         if (as_they_are := placed(points, places, width)) is None:
@@ -58,6 +65,8 @@ def learn(job: Job, material: Material, progress: Progress) -> Learned:
     elif width < features:
         points = points[:, np.sort(np.argsort(-cloud.variances)[:width])]
 
+    if job.preprocess.quantize is not None:
+        points = points.round(job.preprocess.quantize)
     exact, rows = exact_similarity(job.circuit, width, job.seed), job.rows(points)
     measured = on_backend(exact, job)
     estimate = measured.estimate(exact.start, rows)
@@ -74,6 +83,8 @@ def circuit_width(job: Job, features: int) -> int:
     if job.circuit.groups:
         return job.circuit.qubits
     kept = min(features, job.data.most_varied or features)
+    if job.preprocess.reduction == "autoencoder":
+        kept = min(kept, job.circuit.qubits)
     return kept if kept <= job.circuit.capacity else min(job.circuit.qubits, job.circuit.capacity)
 
 

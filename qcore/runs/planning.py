@@ -22,7 +22,7 @@ from qcore.runs.custodian import Consent, Custodian
 from qcore.runs.dataset import Datasets
 from qcore.spec.expectation import ExpectationJob
 from qcore.spec.job import DataJob
-from qcore.spec.study import AnyJob, Cell, load_study
+from qcore.spec.study import AnyJob, Cell, Study, load_study
 
 # With less left than this, mitigation mostly amplifies shot noise.
 _LEAST_SIGNAL, _GOOD_SIGNAL = 0.1, 0.3
@@ -76,9 +76,11 @@ class Plan:
     notes: list[str]
 
 
-def plan(job: str | PathLike[str] | Mapping[str, Any], *, overrides: Iterable[str] = ()) -> Plan:
+def plan(
+    job: str | PathLike[str] | Mapping[str, Any] | Study, *, overrides: Iterable[str] = ()
+) -> Plan:
     """Price a job file or dict. Nothing is spent, sent or written."""
-    study, datasets = load_study(job, overrides), Datasets()
+    study, datasets = job if isinstance(job, Study) else load_study(job, overrides), Datasets()
     queue = Queue(None, (cell.job.backend for cell in study.cells))
     plans = []
     for cell in study.cells:

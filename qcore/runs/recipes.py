@@ -12,7 +12,7 @@ from qcore.errors import InputError
 from qcore.privacy.ledger import Request
 from qcore.privacy.mechanism import CoresetRecipe, Recipe, StatesRecipe
 from qcore.privacy.release import Release
-from qcore.privacy.states import MOST_ENTRIES
+from qcore.privacy.states import MOST_CLASSES, MOST_ENTRIES
 from qcore.runs.dataset import Dataset
 from qcore.spec.classify import NetworkSpec
 from qcore.spec.job import DataJob, PrivacySpec, StatesJob
@@ -34,7 +34,7 @@ def recipe_for(job: DataJob, dataset: Dataset) -> Recipe:
         selection = (
             (data.select, data.features) if data.features < len(dataset.schema.columns) else None
         )
-    return Recipe(job.epsilon, privacy.delta, job.holdout, content, selection, data.public)
+    return Recipe(job.epsilon, privacy.delta, job.holdout, content, selection, job.is_public)
 
 
 def request_for(job: DataJob, dataset: Dataset) -> Request:
@@ -47,12 +47,14 @@ def request_for(job: DataJob, dataset: Dataset) -> Request:
         },
         "ignored": data.ignored,
         "label": data.label_column,
-        "unit": data.unit,
+        "unit": data.unit_column,
         "recipe": recipe.describe(),
     }
     extras = {
         "evenly": data.select == "even" and data.features,
         "source": data.source.fingerprint(),
+        # Sites can pool states only if their columns are in one order.
+        "order": isinstance(recipe.content, StatesRecipe) and list(dataset.schema.columns),
     }
     identity |= {name: value for name, value in extras.items() if value}
     return Request(
@@ -69,8 +71,9 @@ def planned_embedding(job: StatesJob, dataset: Dataset) -> Embedding:
     """Of the states that the job would release."""
     source = job.data.given_states or job.circuit.encoder or _encoder({})
     embedding = Embedding.fitting(source, job.circuit.qubits, dataset.width)
-    if len(dataset.schema.classes) < 2:
-        raise InputError(f"the label {dataset.schema.label!r} has one class, and two are needed.")
+    if not 2 <= (classes := len(dataset.schema.classes)) <= MOST_CLASSES:
+        found = "one class" if classes == 1 else f"{classes} classes"
+        raise InputError(f"the label has {found}, and 2 to {MOST_CLASSES} are needed.")
     entries = len(dataset.schema.classes) * job.release.batches * len(embedding.support) ** 2
     if entries > MOST_ENTRIES:
         raise InputError(

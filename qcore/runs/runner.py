@@ -8,6 +8,7 @@ import shlex
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -33,12 +34,13 @@ from qcore.spec.study import Cell, Study, load_study
 
 
 def run(
-    job: str | PathLike[str] | Mapping[str, Any],
+    job: str | PathLike[str] | Mapping[str, Any] | Study,
     out: str | PathLike[str] | None = None,
     *,
     overrides: Iterable[str] = (),
     confirm_data: bool = False,
     reuse_release: bool = False,
+    rehearse: bool = False,
     detach: bool = False,
     resend: bool = False,
     max_seconds: float | None = None,
@@ -49,6 +51,8 @@ def run(
     Everything that can refuse the job does so before any budget is spent. A cell that fails does
     not stop the others, and is reported by a `QcoreError` once they have finished.
 
+    `rehearse` checks the real data, and then runs on synthetic rows, here and at no cost.
+
     On hardware, `detach` returns once the jobs are sent, `resend` sends uncertain ones again, and
     `max_seconds` replaces the cap.
     """
@@ -56,7 +60,10 @@ def run(
         isinstance(max_seconds, Real) and 0 < max_seconds < math.inf
     ):
         raise InputError(f"The cap must be a positive number of seconds, not {max_seconds!r}.")
-    study = load_study(job, overrides)
+    study = job if isinstance(job, Study) else load_study(job, overrides)
+    if rehearse:
+        _check_real(study, Consent(confirm_data, reuse_release), progress)
+        study = replace(load_study(study.resolved(), ["rehearsal=true"]), origin=study.origin)
     folder = RunFolder(Path(out), study) if out is not None else _default_folder(study)
     folder.require_free()
     datasets = Datasets(progress)
@@ -112,6 +119,19 @@ def run(
     return result
 
 
+def _check_real(study: Study, consent: Consent, progress: Progress) -> None:
+    """Raise whatever would refuse the real run. Nothing is spent, sent or written."""
+    datasets, jobs = Datasets(progress), [c.job for c in study.cells if isinstance(c.job, DataJob)]
+    custodian = Custodian(datasets, consent, progress)
+    custodian.admit(jobs)
+    tables = (datasets.table(job.data) for job in jobs if not job.data.releases)
+    for records in dict.fromkeys(table.records for table in tables):
+        progress.tell(
+            "\n".join([f"The real data reads well: {records.count:,} rows.", *records.warnings])
+        )
+    custodian.recognise(jobs)
+
+
 def _checked(
     folder: RunFolder, queue: Queue, datasets: Datasets, custodian: Custodian
 ) -> list[Cell]:
@@ -146,7 +166,7 @@ def _approved(
 
 def _default_folder(study: Study) -> RunFolder:
     """Of runs/NAME, runs/NAME-2, -3, ..., the one that holds this job, or else a free one."""
-    stem = Path(study.origin).stem
+    stem = Path(study.origin).stem + "-rehearsal" * study.cells[0].job.rehearsal
     begun = sorted(path.parent for path in Path("runs").glob(f"{glob.escape(stem)}*/job.yaml"))
     own = (path for path in begun if re.fullmatch(r"(-\d+)?", path.name[len(stem) :]))
     fresh = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))

@@ -9,16 +9,19 @@ import numpy as np
 from qcore.arrays import Ints
 from qcore.learning.clustering import ClusterModel
 from qcore.learning.contracts import Grouping
+from qcore.learning.preprocessing import Layers
 from qcore.learning.projection import Projection
 from qcore.runs.assembly import exact_similarity
 from qcore.runs.saved_model import Arrays, ModelHeader, SavedModel
 from qcore.runs.tables import columns_csv
 from qcore.spec.job import CircuitSpec
+from qcore.threads import in_threads
 
 
 class _Header(ModelHeader):
     circuit: CircuitSpec
     power: int
+    decimals: int | None = None
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class SavedClustering(SavedModel):
     model: ClusterModel
 
     def predict(self, records: Any) -> Ints:
-        return np.concatenate([self.model.assign(own) for own in self._features(records)])
+        return np.concatenate(list(in_threads(self.model.assign, self._features(records))))
 
     def predictions_csv(self, records: Any) -> bytes:
         return columns_csv(cluster=self.predict(records))
@@ -36,7 +39,11 @@ class SavedClustering(SavedModel):
     def _parts(self) -> tuple[_Header, Arrays]:
         model, grouping = self.model, self.model.grouping
         header = _Header(
-            table=self.schema, circuit=self.circuit, format=self.format, power=grouping.power
+            table=self.schema,
+            circuit=self.circuit,
+            format=self.format,
+            power=grouping.power,
+            decimals=model.projection.decimals,
         )
         return header, {
             "weights": model.weights,
@@ -46,12 +53,16 @@ class SavedClustering(SavedModel):
             "point_clusters": grouping.labels,
             "coefficients": grouping.coefficients,
             "offsets": grouping.offsets,
+            **{f"layer_{depth}": own for depth, own in enumerate(model.projection.layers.maps)},
         }
 
     @classmethod
     def _assembled(cls, settings: Callable[[Any], Any], arrays: Arrays) -> Self:
         header = settings(_Header)
-        projection = Projection(arrays["projection"], arrays["projection_offset"])
+        layers = Layers(tuple(arrays[name] for name in sorted(arrays) if name.startswith("layer_")))
+        projection = Projection(
+            arrays["projection"], arrays["projection_offset"], layers, header.decimals
+        )
         grouping = Grouping(
             arrays["point_clusters"], arrays["coefficients"], arrays["offsets"], header.power
         )

@@ -1,12 +1,12 @@
 """From a job's settings and some states to a trained classifier."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
-from threadpoolctl import threadpool_limits
 
 from qcore.arrays import Floats
 from qcore.circuits.building import tied_layers
@@ -28,6 +28,7 @@ from qcore.runs.assembly import executor_for, starting_weights
 from qcore.runs.task import Material
 from qcore.spec.classify import NetworkSpec
 from qcore.spec.job import StatesJob
+from qcore.threads import single_threaded_blas
 
 _THREADED_QUBITS = 10
 
@@ -112,7 +113,7 @@ class Training:
         start = starting_weights(self.job.circuit.weights, count, self.job.seed)
         rng, optimizer = np.random.default_rng(self.job.seed), self.job.classify.optimizer
         # NumPy's and SciPy's thread pools would fight over products that are this small.
-        with threadpool_limits(1 if embedding.qubits < _THREADED_QUBITS else None):
+        with single_threaded_blas() if embedding.qubits < _THREADED_QUBITS else nullcontext():
             weights = [
                 optimizer.minimise(self._problem(loss, start, rng, progress))
                 for loss in progress.track(self.losses, "Circuits")

@@ -15,23 +15,23 @@ StatesOf = Callable[[Floats], Complexes]
 def overlaps(states_of: StatesOf, left: Floats, right: Floats | None = None) -> Floats:
     """|<left_i|right_j>|^2. Without `right`, one triangle is computed and mirrored."""
     kets = states_of(left if right is None else right)
-    out = np.empty((len(left), len(kets)))
+    out, conjugates = np.empty((len(left), len(kets))), kets.conj()
     stripe = stripe_rows(kets.shape[1].bit_length() - 1)
     for start in range(0, len(left), stripe):
         rows = slice(start, start + stripe)
         if right is None:
-            block = _squared_products(kets[rows], kets[start:])
+            block = _squared_products(kets[rows], conjugates[start:])
             corner = block[:, :stripe]
             corner[:] = (corner + corner.T) / 2
             np.fill_diagonal(corner, 1.0)
             out[rows, start:], out[start:, rows] = block, block.T
         else:
-            out[rows] = _squared_products(states_of(left[rows]), kets)
+            out[rows] = _squared_products(states_of(left[rows]), conjugates)
     return out
 
 
-def _squared_products(bras: Complexes, kets: Complexes) -> Floats:
-    parts = (bras.conj() @ kets.T).view(np.float64)
+def _squared_products(kets: Complexes, conjugates: Complexes) -> Floats:
+    parts = (kets @ conjugates.T).view(np.float64)
     parts *= parts
     squares: Floats = parts[:, ::2] + parts[:, 1::2]
     return np.minimum(squares, 1.0, out=squares)

@@ -1,5 +1,6 @@
 """The `data` block of a job."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +12,12 @@ from pydantic import (
     Field,
     PositiveInt,
     StringConstraints,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from qcore.data.columns import Column, name_key
+from qcore.data.columns import MAX_FEATURES, Column, name_key
 from qcore.data.contracts import DataFormat, Generator, GivenStates, Source, Table
 from qcore.errors import InputError
 from qcore.parts import JobPath, Settings, problem
@@ -28,11 +30,11 @@ Name = Annotated[
     AfterValidator(lambda name: normalize("NFC", name)),
 ]
 MAX_SITES = 200
+_MOST_CANDIDATES = 50_000
 
 
 def format_for(path: Path) -> type[DataFormat] | None:
-    extension = Path(path.name.lower().removesuffix(".gz")).suffix
-    return next((f for f in installed().of_kind(DataFormat) if extension in f.extensions), None)
+    return next((own for own in installed().of_kind(DataFormat) if own.recognises(path)), None)
 
 
 class DataSpec(Settings):
@@ -53,20 +55,25 @@ class DataSpec(Settings):
     features: PositiveInt | None = None
     select: Literal["even", "variance", "association"] | None = None
     states: GivenStates | None = None
+    synthetic: bool = Field(default=False, exclude=True)
     holdout: float | None = Field(default=None, ge=0, le=0.9)
 
     @model_validator(mode="before")
     @classmethod
-    def _name_format_by_extension(cls, given: Any) -> Any:
+    def _name_format_by_extension(cls, given: Any, info: ValidationInfo) -> Any:
         if not isinstance(given, dict) or not isinstance(given.get("path"), str | Path):
             return given
         options = given.get("format") or {}
         if not isinstance(options, dict) or "name" in options:
             return given
-        if found := format_for(Path(given["path"])):
+        if found := format_for(path := Path(info.context or "", Path(given["path"]).expanduser())):
             return {**given, "format": {"name": found.name, **options}}
         names = ", ".join(candidate.name for candidate in installed().of_kind(DataFormat))
-        name = Path(given["path"]).name
+        name = path.name
+        if not path.exists():
+            raise problem(
+                f"{path} does not exist. A job's paths start from its own folder", key="path"
+            )
         raise problem(
             f"no format goes by the ending of {name!r}. Set `format` to one of: {names}", key="path"
         )
@@ -81,7 +88,11 @@ class DataSpec(Settings):
         if [self.path, self.generator, self.releases].count(None) != 2:
             raise problem("give one of `path`, `generator` and `releases`")
         if self.releases:
-            for key in self.model_dump(exclude_defaults=True).keys() - {"releases", "disjoint"}:
+            for key in self.model_dump(exclude_defaults=True).keys() - {
+                "releases",
+                "disjoint",
+                "synthetic",
+            }:
                 raise problem("this was settled when each release was made", key=key)
             return self
         if self.select and not self.features:
@@ -118,6 +129,11 @@ class DataSpec(Settings):
             return self.format.open_unlabelled(_existing(self.path), features)
         else:
             table = self.format.open(_existing(self.path))
+        if len(table.names) - len(self.ignored) > (most := self.most_columns) + 2:
+            raise InputError(
+                f"{table.origin} has {len(table.names):,} columns, and the limit is {most:,}. Keep "
+                "fewer with `data.features` and `data.select`, or list some in `data.ignore`."
+            )
         if self.given_states:
             table = replace(table, undeclared=Column(bounds=(-1, 1)))
         if not self.labels:
@@ -128,15 +144,20 @@ class DataSpec(Settings):
         if not (reader := format_for(self.labels)):
             raise InputError(f"{self.labels} must be a table with a known ending, such as .csv.")
         labels, label = reader().open(_existing(self.labels)), str(self.label_column)
-        candidates = [self.id] if self.id else [self.source.id(), self.unit]
+        candidates = [self.id] if self.id else [self.source.id(), self.unit_column]
+        on = shared_id(table, labels, label, candidates)
         return with_labels(
-            table, labels, label=label, on=shared_id(table, labels, label, candidates)
+            table, labels, label=label, on=on, unit=self.unit_column, public=self.public
         )
 
     @property
     def label_column(self) -> str | None:
         label = None if self.releases else self.label or self.source.label()
         return label and name_key(label)
+
+    @property
+    def unit_column(self) -> str | None:
+        return self.unit or self.source.unit()
 
     @property
     def ignored(self) -> list[str]:
@@ -154,6 +175,13 @@ class DataSpec(Settings):
         if label in declared and (ends := declared[label].bounds):
             declared[label] = Column(categories=tuple(f"{end:g}" for end in ends))
         return declared
+
+    @property
+    def most_columns(self) -> float:
+        """That a table may have, before any are selected."""
+        return (
+            math.inf if self.select == "even" else _MOST_CANDIDATES if self.select else MAX_FEATURES
+        )
 
     @property
     def most_varied(self) -> int | None:

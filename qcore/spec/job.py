@@ -19,8 +19,10 @@ from qcore.errors import InputError
 from qcore.execution.contracts import Backend, Mitigation, require_sendable
 from qcore.execution.workloads import Rows, Shareable
 from qcore.learning.contracts import Clusterer, Kernel
+from qcore.learning.preprocessing import Preprocessing
 from qcore.learning.spsa import Spsa
 from qcore.parts import Settings, defaults, problem
+from qcore.queued.contracts import QueuedBackend, is_paid
 from qcore.spec.classify import ClassifySpec, NetworkSpec, ReleaseSpec, Weights
 from qcore.spec.data import DataSpec
 from qcore.spec.part_fields import Named
@@ -106,6 +108,10 @@ class ClusterSpec(Settings):
     tune_on: Literal["simulator", "backend"] = "simulator"
 
 
+def _is_free(backend: Backend) -> bool:
+    return not is_paid(backend) if isinstance(backend, QueuedBackend) else backend.local
+
+
 class ExecutionSpec(Settings):
     """Where and how circuits run."""
 
@@ -113,6 +119,7 @@ class ExecutionSpec(Settings):
     shots: int | None = Field(default=None, ge=1, le=10**9)
     mitigation: tuple[_Step, ...] = ()
     seed: NonNegativeInt = 0
+    rehearsal: bool = False
 
     @field_validator(
         "mitigation", mode="before", json_schema_input_type=_StepAsWritten | list[_StepAsWritten]
@@ -131,6 +138,8 @@ class ExecutionSpec(Settings):
 
     @model_validator(mode="after")
     def _require_shots(self) -> Self:
+        if self.rehearsal and not _is_free(self.backend):
+            object.__setattr__(self, "backend", ExecutionSpec().backend)
         if self.shots is None and not self.backend.exact:
             raise problem(f"{self.backend.name} needs shots, as in `shots: 1000`", key="backend")
         return self
@@ -153,6 +162,10 @@ class DataJob(ExecutionSpec):
 
     @model_validator(mode="after")
     def _check_privacy(self) -> Self:
+        if self.rehearsal != self.data.synthetic:
+            object.__setattr__(
+                self, "data", self.data.model_copy(update={"synthetic": self.rehearsal})
+            )
         if self.data.releases and self.privacy:
             raise problem("releases carry their own guarantees, and cost no more", key="privacy")
         if not self.is_public and self.privacy is None:
@@ -181,11 +194,11 @@ class DataJob(ExecutionSpec):
     @property
     def is_public(self) -> bool:
         """Whether everything that it reads may be published."""
-        return self.data.public or bool(self.data.releases)
+        return self.data.public or self.rehearsal or bool(self.data.releases)
 
     @property
     def uses_ledger(self) -> bool:
-        return not self.data.public and self.epsilon is not None
+        return not self.is_public and self.epsilon is not None
 
     @property
     def publishable(self) -> bool:
@@ -216,9 +229,12 @@ class Job(DataJob, QuantumSpec):
 
     task: Literal["kernel", "cluster"]
     cluster: ClusterSpec | None = None
+    preprocess: Preprocessing = defaults()
 
     @model_validator(mode="after")
     def _check_cluster(self) -> Self:
+        if self.circuit.groups and self.preprocess.reduction == "autoencoder":
+            raise problem("an autoencoder would mix `circuit.groups`", key="preprocess.reduction")
         if self.task != "cluster":
             return self
         if self.cluster is None:
@@ -283,9 +299,11 @@ class StatesJob(DataJob):
         if self.classify.level == "instance" and (self.epsilon or self.data.releases):
             raise problem(
                 "training on single records has no guarantee, and takes no budget or releases. "
-                "It is for public data",
+                "For public data, leave out `privacy`, or in Python pass epsilon=None",
                 key="classify.level",
             )
+        if self.data.releases and self.release != ReleaseSpec():
+            raise problem("this was settled when each release was made", key="release")
         if self.data.given_states and self.circuit.encoder:
             raise problem("the rows are states already, so no encoder is used", key="circuit")
         return self

@@ -43,6 +43,8 @@ def _explain(details: ErrorDetails, places: Mapping[Location, str]) -> str:
         message = details["ctx"]["message"]
     elif details["type"] == "missing":
         message = "this key is required"
+    elif details["type"] in ("too_short", "too_long"):
+        message = details["msg"].replace("Tuple should", "must").replace(" after validation", "")
     elif details["type"] in ("model_type", "dict_type"):
         message = f"expected a block of `key: value` pairs, not {details['input']!r:.60}"
     else:

@@ -77,7 +77,7 @@ class GenotypeFormat(DataFormat):
 
     def open(self, path: Path) -> Table:
         if self.snps:
-            return self._table(path, self._listed)
+            return self._table(path, self._listed, is_listed=True)
         found = self.variants(path)
         own = [
             Snp(name, alleles[0]) for name, alleles in zip(found.ids, found.alleles, strict=True)
@@ -97,7 +97,13 @@ class GenotypeFormat(DataFormat):
         return [_snp(line, f"{self.snps}, line {number}") for number, line in kept]
 
     def _table(
-        self, path: Path, snps: list[Snp], found: Variants | None = None, fault: str = ""
+        self,
+        path: Path,
+        snps: list[Snp],
+        found: Variants | None = None,
+        fault: str = "",
+        *,
+        is_listed: bool = False,
     ) -> Table:
         by_column = {snp.column: snp for snp in snps}
 
@@ -107,6 +113,8 @@ class GenotypeFormat(DataFormat):
             variants = found or self.variants(path)
             wanted = [by_column[name] for name in names if name in by_column]
             places = _places(variants, wanted, path)
+            for snp, place in zip(wanted, places, strict=True) if is_listed else ():
+                _require_plain(snp, variants.alleles[place], path)
             for people, counts in variants.read(places, [snp.allele for snp in wanted]):
                 columns = {name: pa.array(own, pa.string()) for name, own in people.items()}
                 for snp, own in zip(wanted, np.ascontiguousarray(counts), strict=True):
@@ -151,6 +159,17 @@ def _places(variants: Variants, wanted: list[Snp], path: Path) -> list[int]:
             )
         places.append(place)
     return places
+
+
+def _require_plain(snp: Snp, alleles: list[str], path: Path) -> None:
+    """Otherwise one person could change what is counted for everyone."""
+    if max(map(len, alleles[:2])) > 1:
+        raise InputError(f"{path}: {snp.id} is not a change of one base. Take it off the list.")
+    if len(alleles) == 1 and alleles != [snp.allele]:
+        raise InputError(
+            f"{path} counts {alleles[0]} at {snp.id}, and does not say that the other allele is "
+            f"{snp.allele}. Write it with `--recode A include-alt`."
+        )
 
 
 def recounted(counts: NDArray[Any], have: list[list[str]], wanted: list[str]) -> NDArray[Any]:

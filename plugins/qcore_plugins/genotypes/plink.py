@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from qcore.errors import InputError, reading
-from qcore_plugins.csv_format import CsvFormat
+from qcore_plugins.formats.delimited import CsvFormat
 from qcore_plugins.genotypes.panel import (
     BATCH_CELLS,
     ID,
@@ -27,15 +27,17 @@ class PlinkFormat(GenotypeFormat):
     """A .bed file, with its .bim and .fam beside it."""
 
     name = "plink"
-    extensions = (".bed", ".bim", ".fam")
+    extensions = (".bed",)
 
     def variants(self, path: Path) -> Variants:
         from bed_reader import open_bed
 
+        if path.suffix != ".bed":
+            raise InputError(f"{path} is not a .bed file. Name that one of the three.")
         with reading(path):
             # Its own reader would take the id 007 for a number, and NA for a missing one.
             snps, people = (_lines(path.with_suffix(suffix)) for suffix in (".bim", ".fam"))
-            bed = open_bed(path.with_suffix(".bed"), len(people), len(snps))
+            bed = open_bed(path, len(people), len(snps))
         alleles = [[first.upper(), second.upper()] for *_, first, second in snps]
 
         def read(places: list[int], wanted: list[str]) -> Iterator[Counts]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import re
@@ -13,19 +12,18 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pydantic import Field, NonNegativeInt, field_validator
+from pydantic import Field
 
-from qcore.data.columns import name_key
-from qcore.data.contracts import DataFormat, Notation, Table
+from qcore.data.contracts import Notation, Table
 from qcore.errors import InputError
-from qcore.parts import problem
+from qcore_plugins.formats.headers import BLANK_ROWS, TITLE_HINT, Encoded, Headed, nameless_column
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _DELIMITERS = ",;\t|"
 _BLOCK_BYTES = 4 * 2**20
-_TITLE_HINT = "If lines stand above the header, skip them: `data.format: {skip_rows: 1}`."
+_LONGEST_LINE = 2**26
 
 
 class _Shape(NamedTuple):
@@ -35,7 +33,7 @@ class _Shape(NamedTuple):
     skipped_lines: int
 
 
-class CsvFormat(DataFormat):
+class CsvFormat(Encoded, Headed):
     """Comma-, semicolon- or tab-separated text, gzipped or not."""
 
     name = "csv"
@@ -43,39 +41,20 @@ class CsvFormat(DataFormat):
 
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
-    encoding: str = "utf-8"
-    skip_rows: NonNegativeInt = 0
-    names: tuple[str, ...] | None = None
     multiline: bool = False
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, encoding: str) -> str:
-        try:
-            return codecs.lookup(encoding).name
-        except LookupError:
-            raise problem(f"unknown encoding {encoding!r}; try utf-8, utf-16 or cp1252") from None
 
     def open(self, path: Path) -> Table:
         skipped, first = self._first_line(path)
         delimiter = self._delimiter(path, first)
-        cells = [cell.strip() for cell in _cells(first, delimiter)]
-        header = list(cells)
-        # A delimiter at the end of every line makes columns with no name and nothing in them.
-        while header and not header[-1]:
-            header.pop()
-        remaining = map(name_key, self.names or ())
-        repeats_names = all(name_key(cell) in remaining for cell in header)
-        has_header = not self.names or repeats_names
-        names = header if has_header else list(self.names or ())
-        if not self.names:
-            _check_header(path, names, line=skipped + 1)
+        with decoding(path):
+            cells = _cells(first, delimiter)
+        names, has_header = self._names(path, cells, f"line {skipped + 1}", delimiter=delimiter)
         shape = _Shape(names, max(len(names), len(cells)), delimiter, skipped + has_header)
         warnings: set[str] = set()
         batches = partial(self._batches, path, shape, warnings)
         decimal = self.decimal or ("," if delimiter == ";" else ".")
         notation = Notation(decimal, stated=bool(self.decimal))
-        hint = _TITLE_HINT if len(names) == 1 else ""
+        hint = TITLE_HINT if len(names) == 1 else ""
         return Table(str(path), names, batches, notation, warnings, hint)
 
     def open_unlabelled(self, path: Path, features: list[str]) -> Table:
@@ -88,14 +67,16 @@ class CsvFormat(DataFormat):
         if self.names:
             # The first line may be a private record, which must not decide how others are read.
             return self.delimiter or ("\t" if ".tsv" in path.name.lower() else ",")
-        return self.delimiter or max(_DELIMITERS, key=lambda d: len(_cells(first_line, d)))
+        return self.delimiter or max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", first_line).count)
 
     def _first_line(self, path: Path) -> tuple[int, str]:
         """The first line with anything in it, and how many lines come before it."""
         import pyarrow as pa
 
-        with _reading(path), io.TextIOWrapper(pa.input_stream(path), self.encoding) as text:
-            for number, line in islice(enumerate(text), self.skip_rows, None):
+        with decoding(path), io.TextIOWrapper(pa.input_stream(path), self.encoding) as text:
+            for number, line in islice(
+                enumerate(iter(partial(text.readline, _LONGEST_LINE), "")), self.skip_rows, None
+            ):
                 if line.strip(f'\ufeff \n"{_DELIMITERS}'):
                     return number, line.lstrip("\ufeff").rstrip("\n")
         raise InputError(f"{path} is empty.")
@@ -116,7 +97,7 @@ class CsvFormat(DataFormat):
             return "error"
 
         positions = [str(position) for position in range(width)]
-        with _reading(path):
+        with decoding(path):
             try:
                 for batch in pa.csv.open_csv(
                     pa.input_stream(path),
@@ -136,10 +117,10 @@ class CsvFormat(DataFormat):
                         _check_quotes(path, batch, delimiter)
                     nameless = batch.select(positions[len(names) :])
                     if nameless.num_columns and len(_without_blank_rows(nameless)):
-                        raise _nameless_column(path, len(names) + 1)
+                        raise nameless_column(path, len(names) + 1)
                     chosen = _without_blank_rows(batch).select([names.index(n) for n in wanted])
                     if len(chosen) < len(batch):
-                        warnings.add("Rows with only blank cells were skipped, and get no output.")
+                        warnings.add(BLANK_ROWS)
                     yield chosen.rename_columns(wanted)
             except pa.ArrowInvalid:
                 if not ragged:
@@ -147,31 +128,12 @@ class CsvFormat(DataFormat):
                 raise InputError(
                     f"{path}, row {ragged[0].number}: {ragged[0].actual_columns} cells where "
                     f"{width} were expected. Mend the row, quoting any cell that holds "
-                    f"{delimiter!r}, or give the right `delimiter`. {_TITLE_HINT}"
+                    f"{delimiter!r}, or give the right `delimiter`. {TITLE_HINT}"
                 ) from None
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-
-
-def _nameless_column(path: Path, position: int) -> InputError:
-    return InputError(
-        f"{path}: column {position} has no name in the header. Name it, and list it in "
-        f"`data.ignore` if it only numbers the rows. {_TITLE_HINT}"
-    )
-
-
-def _check_header(path: Path, names: list[str], *, line: int) -> None:
-    """A first record taken for a header would be published with the schema."""
-    if "" in names:
-        raise _nameless_column(path, names.index("") + 1)
-    numbered = names[:2] == ["0", "1"] and names[:-1] == [str(n) for n in range(len(names) - 1)]
-    if not numbered and any(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", name) for name in names):
-        raise InputError(
-            f"{path}, line {line} holds numbers, so it may be a record and not a header. Give "
-            "the names with `data.format: {names: [...]}`, adding `skip_rows: 1` if it is a header."
-        )
 
 
 def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -205,7 +167,7 @@ def _check_quotes(path: Path, batch: pa.RecordBatch, delimiter: str) -> None:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def decoding(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError:

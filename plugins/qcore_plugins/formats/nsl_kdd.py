@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from qcore.data.columns import Column, name_key
 from qcore.data.contracts import DataFormat, Table
-from qcore_plugins.csv_format import CsvFormat
+from qcore_plugins.formats.delimited import CsvFormat
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -1,0 +1,152 @@
+"""Tables whose cells have types: Parquet, NumPy and Excel."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from qcore.data.contracts import DataFormat, Notation, Table
+from qcore.errors import InputError, reading, suggest
+from qcore_plugins.formats.headers import BLANK_ROWS, TITLE_HINT, Headed, nameless_column
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_BATCH_CELLS = 2**20
+
+
+class ParquetFormat(DataFormat):
+    name = "parquet"
+    extensions = (".parquet", ".pq")
+
+    def open(self, path: Path) -> Table:
+        import pyarrow as pa
+        import pyarrow.parquet
+
+        def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
+            with (
+                reading(path),
+                pa.parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file,
+            ):
+                for batch in file.iter_batches(max(_BATCH_CELLS // len(names), 1), columns=names):
+                    yield pa.record_batch([_plain(batch[name], name) for name in names], names)
+
+        with reading(path):
+            names = pa.parquet.read_schema(path).names
+        # pandas stores its row labels as columns.
+        return Table(str(path), [n for n in names if not n.startswith("__index_level_")], batches)
+
+
+def _plain(cells: pa.Array, name: str) -> pa.Array:
+    import pyarrow as pa
+
+    if pa.types.is_nested(cells.type):
+        raise ValueError(f"the column {name!r} holds {cells.type}. List it in `data.ignore`")
+    return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+
+class NumpyFormat(DataFormat):
+    """A matrix, with columns x0, x1 and so on unless they are named, or an array of records."""
+
+    name = "npy"
+    extensions = (".npy",)
+    names: tuple[str, ...] | None = None
+
+    def open(self, path: Path) -> Table:
+        from qcore.data.in_memory import table_of
+
+        with reading(path):
+            layout = np.load(path, mmap_mode="r", allow_pickle=False)
+            if layout.ndim != (1 if layout.dtype.names else 2):
+                raise ValueError(f"its shape is {layout.shape}, and a table has rows and columns")
+        keys = list(layout.dtype.names or range(layout.shape[1]))
+        header = list(self.names or (key if isinstance(key, str) else f"x{key}" for key in keys))
+        if len(header) != len(keys):
+            raise InputError(f"{path} has {len(keys)} columns, and `names` has {len(header)}.")
+
+        def batches(names: list[str]) -> Iterator[pa.RecordBatch]:
+            key_of, step = dict(zip(header, keys, strict=True)), max(_BATCH_CELLS // len(keys), 1)
+            for start in range(0, len(layout), step):
+                # Mapped afresh each time, so that the pages already read are let go.
+                some = np.array(np.load(path, mmap_mode="r")[start : start + step]).T
+                yield from table_of({n: some[key_of[n]] for n in names}, origin=str(path)).batches(
+                    names
+                )
+
+        return Table(str(path), header, batches)
+
+
+class ExcelFormat(Headed):
+    """One sheet of a workbook. Formulas give the values that were saved with them."""
+
+    name = "xlsx"
+    extensions = (".xlsx", ".xlsm")
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+
+    def open(self, path: Path) -> Table:
+        from qcore.data.in_memory import text_batches
+
+        remarks: set[str] = set()
+        first = next(self._rows(path, remarks), None)
+        if first is None:
+            raise InputError(f"{path} is empty.")
+        margin = next(place for place, cell in enumerate(first) if cell) * (not self.names)
+        header, has_header = self._names(path, first[margin:], "the first row")
+
+        def records() -> Iterator[list[str]]:
+            for row in islice(self._rows(path, remarks), has_header, None):
+                if any(row[:margin]) or any(row[margin + len(header) :]):
+                    raise nameless_column(
+                        path, 1 if any(row[:margin]) else margin + len(header) + 1
+                    )
+                yield row[margin:] + [""] * len(header)
+
+        notation = Notation(self.decimal or ".", stated=bool(self.decimal))
+        hint = TITLE_HINT if len(header) == 1 else ""
+        return Table(
+            str(path),
+            header,
+            lambda names: text_batches(records(), header, names),
+            notation,
+            remarks,
+            hint,
+        )
+
+    def _rows(self, path: Path, remarks: set[str]) -> Iterator[list[str]]:
+        """As text, so that one stray cell does not decide the type of its column."""
+        import openpyxl
+
+        with reading(path):
+            with warnings.catch_warnings(action="ignore"):
+                book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+            with closing(book):
+                sheets = {own.title: own for own in book.worksheets}
+                title = self.sheet or next(
+                    t for t, s in sheets.items() if s.sheet_state == "visible"
+                )
+                if title not in sheets:
+                    raise InputError(f"{path} has no sheet {title!r}. {suggest(title, sheets)}")
+                if len(sheets) > 1 and not self.sheet:
+                    remarks.add(f"Only the sheet {title!r} was read. `format.sheet` picks another.")
+                sheets[title].reset_dimensions()
+                mark, has_begun, has_gap = self.decimal or ".", False, False
+                for values in sheets[title].iter_rows(min_row=self.skip_rows + 1, values_only=True):
+                    if any(row := [_text(value, mark) for value in values]):
+                        remarks.update([BLANK_ROWS] * has_gap)
+                        has_begun = True
+                        yield row
+                    else:
+                        has_gap = has_begun
+
+
+def _text(value: object, mark: str) -> str:
+    if isinstance(value, float):
+        return repr(value).replace(".", mark)
+    return "" if value is None else str(value).strip()

@@ -1,0 +1,82 @@
+"""The clustering paper's preprocessing, fitted on the release or on public rows."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from qcore.arrays import Floats
+from qcore.parts import Settings
+
+_SAMPLE = 2000
+
+
+@dataclass(frozen=True)
+class Layers:
+    """Affine maps, each with its offset as its last row, and ReLU between them."""
+
+    maps: tuple[Floats, ...] = ()
+
+    def __call__(self, rows: Floats) -> Floats:
+        for depth, affine in enumerate(self.maps):
+            rows = (np.maximum(rows, 0) if depth else rows) @ affine[:-1] + affine[-1]
+        return rows
+
+
+class Preprocessing(Settings):
+    """`quantize` is the decimals kept of the features that enter the circuit."""
+
+    scaling: Literal["bounds", "standard", "minmax"] = "bounds"
+    reduction: Literal["pca", "autoencoder"] = "pca"
+    quantize: int | None = Field(default=None, ge=0, le=12)
+    hidden: int = Field(default=32, ge=1, le=1024)
+    epochs: int = Field(default=100, ge=1, le=10_000)
+
+    def fit(self, sample: Floats, width: int, seed: int) -> Layers:
+        if (self.scaling, self.reduction) == ("bounds", "pca"):
+            return Layers()
+        low, high = sample.min(axis=0), sample.max(axis=0)
+        centre, spread = {
+            "bounds": (0 * low, 1 + 0 * low),
+            "standard": (sample.mean(axis=0), sample.std(axis=0)),
+            "minmax": ((low + high) / 2, (high - low) / 2),
+        }[self.scaling]
+        factors = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-9)
+        scaler = np.vstack([np.diag(factors), -centre * factors])
+        if self.reduction == "pca":
+            return Layers((scaler,))
+        first, code = self._autoencoder(Layers((scaler,))(sample[:_SAMPLE]), width, seed)
+        joined = scaler @ first[:-1]
+        joined[-1] += first[-1]
+        # The last map changes nothing, and puts the code through its ReLU.
+        return Layers((joined, code, np.eye(width + 1, width)))
+
+    def _autoencoder(self, rows: Floats, width: int, seed: int) -> list[Floats]:
+        """The encoding half. On 15 features and 8 qubits it is the paper's 15-32-8-32-15."""
+        from sklearn.neural_network import MLPRegressor
+
+        network = MLPRegressor(
+            hidden_layer_sizes=(self.hidden, width, self.hidden),
+            learning_rate_init=1e-3,
+            batch_size=min(64, len(rows)),
+            max_iter=self.epochs,
+            n_iter_no_change=self.epochs,
+            random_state=seed % 2**32,
+        )
+        with warnings.catch_warnings(action="ignore"):
+            network.fit(rows, rows)
+        return [
+            np.vstack(layer) for layer in zip(network.coefs_[:2], network.intercepts_, strict=False)
+        ]
+
+
+def scattered(points: Floats, weights: Floats, radii: Floats, seed: int) -> tuple[Floats, Floats]:
+    """Rows drawn around a coreset's points, and the point behind each."""
+    rng = np.random.default_rng(seed)
+    owners = rng.choice(len(points), _SAMPLE, p=weights / weights.sum())
+    steps = (
+        rng.normal(size=(_SAMPLE, points.shape[1])) * radii[owners, None] / points.shape[1] ** 0.5
+    )
+    return np.clip(points[owners] + steps, -1, 1), points[owners]
