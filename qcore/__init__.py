@@ -12,6 +12,7 @@ _EXPORTS = {
     "PluginError": "qcore.errors",
     "QcoreError": "qcore.errors",
     "QuantumKernel": "qcore.quantum_kernel",
+    "audit": "qcore.runs.runner",
     "hookimpl": "qcore.hookspecs",
     "load_model": "qcore.runs.loading",
     "load_release": "qcore.runs.loading",

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from qcore.arrays import Floats
+from qcore.learning.baselines import unit_rows
 from qcore.learning.contracts import Clusterer, Grouping
 
 _UNCONNECTED = 1e-6
@@ -29,9 +30,9 @@ class SpectralClusterer(Clusterer):
         leading = np.flatnonzero(values > 1e-9)[-k:]
         # Nystrom's extension embeds any row from its affinities, up to a length that cancels.
         extension = vectors[:, leading] * balance[:, None] / values[leading]
-        embedding = _unit_rows(affinity @ extension)
+        embedding = unit_rows(affinity @ extension)
         labels = partition(embedding @ embedding.T, weights, k, restarts=self.restarts, rng=rng)
-        directions = _unit_rows(memberships(labels, weights).T @ embedding)
+        directions = unit_rows(memberships(labels, weights).T @ embedding)
         return Grouping(labels, extension @ directions.T, np.zeros(len(directions)), self.power)
 
     def _affinity(self, kernel: Floats) -> Floats:
@@ -55,9 +56,3 @@ class KernelKMeans(Clusterer):
 
         labels = partition(kernel, weights, k, restarts=self.restarts, rng=rng)
         return Grouping.by_nearest_mean(labels, kernel, weights)
-
-
-def _unit_rows(rows: Floats) -> Floats:
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    directions: Floats = rows / np.maximum(lengths, 1e-300)
-    return directions

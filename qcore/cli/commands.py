@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qcore.errors import InputError
+from qcore.errors import InputError, QcoreError
 
 if TYPE_CHECKING:
     from qcore.spec.study import Study
@@ -24,6 +24,12 @@ app = typer.Typer(
 )
 
 JobPath = Annotated[Path, typer.Argument(help="The job file.")]
+Out = Annotated[
+    Path | None, typer.Option(help="The output folder. Default: runs/ and the job's name.")
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Processes for the cells. Default: all cores, if it pays.")
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a value, by its dotted key."),
@@ -75,10 +81,12 @@ def init(
 
 @app.command()
 def run(
-    job: JobPath,
-    out: Annotated[
-        Path | None, typer.Option(help="The output folder. Default: runs/ and the job's name.")
+    job: Annotated[Path, typer.Argument(help="A job file, or a folder of them.")],
+    out: Out = None,
+    data: Annotated[
+        Path | None, typer.Option(help="Where the job's paths start. Default: its own folder.")
     ] = None,
+    workers: Workers = None,
     overrides: Overrides = None,
     confirm_data: ConfirmData = False,
     reuse_release: ReuseRelease = False,
@@ -89,23 +97,53 @@ def run(
 ) -> None:
     """Run a job. Running it again into the same folder finishes what is left."""
     consent = {"confirm_data": confirm_data, "reuse_release": reuse_release}
-    _run(job, out, overrides or [], rehearse=rehearse, detach=detach, **consent)
+    options = {"rehearse": rehearse, "detach": detach, "workers": workers, **consent}
+    if not job.is_dir():
+        _run(_study(job, overrides or [], data), out, **options)
+        return
+    if not (files := sorted(job.glob("*.yaml"))):
+        raise InputError(f"{job} has no .yaml files in it.")
+    errors = []
+    for file in files:
+        print(f"== {file}", flush=True)
+        try:
+            _run(
+                _study(file, overrides or [], data),
+                (out or Path("runs", job.resolve().name)) / file.stem,
+                **options,
+            )
+        except QcoreError as error:
+            print(f"error: {error}", file=sys.stderr)
+            errors.append(error)
+    if errors:
+        kind = InputError if all(isinstance(error, InputError) for error in errors) else QcoreError
+        raise kind(f"{len(errors)} of {len(files)} jobs did not finish. Run this again to resume.")
 
 
-def _study(job: Path, overrides: list[str]) -> "Study":
+@app.command()
+def audit(
+    job: JobPath, out: Out = None, overrides: Overrides = None, workers: Workers = None
+) -> None:
+    """Attack what a job would publish. Nothing is charged, and nothing leaves this machine."""
+    study = _study(job, overrides or [])
+
+    from qcore.runs.runner import audited
+
+    _run(audited(study), out, workers=workers)
+
+
+def _study(job: Path, overrides: list[str], base: Path | None = None) -> "Study":
     """Input past a limit is refused here, before the simulators take their time to load."""
     from qcore.spec.job import DataJob
     from qcore.spec.study import load_study
 
-    study = load_study(job, overrides)
+    study = load_study(job, overrides, base)
     if isinstance(first := study.cells[0].job, DataJob) and first.data.path:
         first.data.open()
     return study
 
 
-def _run(job: Path, out: Path | None, overrides: list[str], **options: Any) -> None:
-    study = _study(job, overrides)
-
+def _run(study: "Study", out: Path | None, **options: Any) -> None:
     from qcore.cli.display import progress_bars, show_run
     from qcore.runs import runner
 
@@ -138,6 +176,7 @@ def plan(job: JobPath, overrides: Overrides = None) -> None:
 @app.command()
 def resume(
     folder: RunPath,
+    workers: Workers = None,
     confirm_data: ConfirmData = False,
     reuse_release: ReuseRelease = False,
     detach: Detach = False,
@@ -150,7 +189,14 @@ def resume(
 ) -> None:
     """Run the cells of a run that are unfinished or failed."""
     consent = {"confirm_data": confirm_data, "reuse_release": reuse_release, "resend": resend}
-    _run(folder / "job.yaml", folder, [], detach=detach, max_seconds=max_seconds, **consent)
+    _run(
+        _study(folder / "job.yaml", []),
+        folder,
+        workers=workers,
+        detach=detach,
+        max_seconds=max_seconds,
+        **consent,
+    )
 
 
 @app.command()

@@ -23,6 +23,17 @@ def nearest(rows: Floats, points: Floats) -> Ints:
     return owners
 
 
+def nearest_gaps(rows: Floats, points: Floats) -> Floats:
+    gaps: Floats = np.nansum((rows - points[nearest(rows, points)]) ** 2, axis=1)
+    return gaps
+
+
+def mean_imputed(features: Floats) -> Floats:
+    present = ~np.isnan(features)
+    means = np.nansum(features, axis=0) / np.maximum(present.sum(axis=0), 1)
+    return np.where(present, features, means)
+
+
 def impute(rows: Floats, points: Floats) -> Floats:
     """Fill each row's missing features from its nearest point."""
     missing = np.isnan(rows)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from qcore.arrays import Floats, Ints
+from qcore.arrays import Flags, Floats, Ints
 from qcore.data.cells import (
     MISSING,
     Tally,
@@ -58,6 +58,36 @@ class Records:
     feature_fingerprint: str
     warnings: list[str]
     spool: Spool
+
+    @classmethod
+    def of(cls, schema: Schema, values: Floats, labels: Ints, units: Ints | None) -> "Records":
+        """From values that are already parsed, with a row for each column."""
+        spool = Spool()
+        spool.append(values, labels)
+        return cls(schema, len(labels), units, "", "", [], spool)
+
+    def only(self, rows: Flags) -> "Records":
+        parts = [
+            (chunk.values.matrix[:, rows[chunk.rows]], chunk.labels[rows[chunk.rows]])
+            for chunk in self
+        ]
+        values, labels = map(np.hstack, zip(*parts, strict=True))
+        units = None if self.units is None else np.unique(self.units[rows], return_inverse=True)[1]
+        return Records.of(self.schema, values, labels, units)
+
+    @property
+    def labels(self) -> Ints:
+        return np.concatenate([chunk.labels for chunk in self])
+
+    def features(self, schema: Schema, rows: Flags | None = None) -> Floats:
+        """Of all the rows or just these, in memory at once."""
+        parts = (
+            chunk.values
+            if rows is None
+            else Cells(chunk.values.matrix[:, rows[chunk.rows]], chunk.values.index)
+            for chunk in self
+        )
+        return np.vstack(list(map(schema.encode, parts)))
 
     def __len__(self) -> int:
         return len(self.spool)

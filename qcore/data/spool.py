@@ -3,7 +3,8 @@
 import tempfile
 import weakref
 from collections.abc import Iterator
-from typing import Any
+from functools import cached_property
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,12 @@ class Spool:
         self._held: list[tuple[NDArray[Any], ...]] = []
         self._bytes = 0
         self._spilled: list[tuple[int, int]] = []
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the spool
-        weakref.finalize(self, self._file.close)
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the spool
+        weakref.finalize(self, file.close)
+        return file
 
     def append(self, *arrays: NDArray[Any]) -> None:
         self._bytes += sum(array.nbytes for array in arrays)

@@ -78,7 +78,7 @@ class PrivateQuantumClustering(ClusterMixin, ReleasingEstimator):  # type: ignor
         )
         if shortfall := cluster_task.shortfall(job, model):
             warnings.warn(shortfall, stacklevel=2)
-        self.model_ = SavedClustering(release.schema, None, job.circuit, model)
+        self.model_ = SavedClustering(release.schema, None, model, job.circuit)
         self.n_clusters_ = int(model.grouping.labels.max()) + 1
         self.__dict__.pop("labels_", None)
         if job.data.public:

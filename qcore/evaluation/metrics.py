@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from qcore.arrays import Floats, Ints
+from qcore.arrays import Flags, Floats, Ints
 
 
 def contingency(clusters: Ints, labels: Ints, least: int = 1) -> Floats:
@@ -46,10 +46,25 @@ def _entropy(counts: Floats) -> float:
     return float(-(shares * np.log(shares)).sum())
 
 
+def area_under_curve(evidence: Floats, is_positive: Flags) -> float:
+    """The chance that a positive has more evidence than a negative, with ties counted half."""
+    negatives = np.sort(evidence[~is_positive])
+    below = sum(
+        np.searchsorted(negatives, evidence[is_positive], side) for side in ("left", "right")
+    )
+    return float(np.mean(below) / 2 / len(negatives))
+
+
+def matched_classes(table: Floats) -> Ints:
+    """The class that each cluster is matched to, or -1."""
+    classes = np.full(len(table), -1)
+    rows, columns = linear_sum_assignment(table, maximize=True)
+    classes[rows] = columns
+    return classes
+
+
 def classification(scores: Floats, labels: Ints) -> dict[str, float]:
     """`scores` has a column for each class. AUC is each class's against the rest, averaged."""
-    from scipy.stats import rankdata
-
     is_right, present = scores.argmax(axis=1) == labels, np.unique(labels)
     found = {
         "accuracy": float(is_right.mean()),
@@ -57,8 +72,5 @@ def classification(scores: Floats, labels: Ints) -> dict[str, float]:
     }
     if len(present) < 2:
         return found
-    areas = [
-        (rankdata(scores[:, own])[labels == own].mean() - (count + 1) / 2) / (len(labels) - count)
-        for own, count in zip(present, np.bincount(labels)[present], strict=True)
-    ]
+    areas = [area_under_curve(scores[:, own], labels == own) for own in present]
     return {"auc": float(np.mean(areas))} | found

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from qcore.arrays import Floats, Ints
 from qcore.circuits.groups import Places
-from qcore.data.geometry import impute
+from qcore.data.geometry import impute, nearest_gaps
 from qcore.execution.workloads import Estimate, Rows
 from qcore.learning.contracts import Clusterer, Grouping, grouping_fault
 from qcore.learning.objectives import Objective, cleaned_label_counts, cohesion, label_agreement
@@ -38,12 +37,26 @@ class ClusterModel:
     points: Floats
     projection: Projection
     grouping: Grouping
+    anchors: Floats | None = None
+    """The circuit's features at each point, if they are not simply its projection."""
 
     def assign(self, features: Floats) -> Ints:
         return self.grouping.assign(self.kernel_rows(features))
 
+    def scores(self, features: Floats) -> Floats:
+        return self.grouping.scores(self.kernel_rows(features))
+
+    def gaps(self, features: Floats) -> Floats:
+        """Each row's squared distance from the nearest point that the model holds."""
+        if self.anchors is None:
+            return nearest_gaps(features, self.points)
+        return nearest_gaps(
+            replace(self.projection, jitter=0.0)(impute(features, self.points)), self.anchors
+        )
+
     def kernel_rows(self, features: Floats) -> Floats:
-        rows, points = self.projection(impute(features, self.points)), self.projection(self.points)
+        rows = self.projection(impute(features, self.points))
+        points = self.projection(self.points) if self.anchors is None else self.anchors
         return self.similarity.estimate(self.weights, Rows(rows), Rows(points)).values
 
 
@@ -72,7 +85,7 @@ class Pipeline:
     places: Places | None
     preprocessing: Preprocessing
     clusterer: Clusterer
-    tune: Literal["unsupervised", "labels", "none"]
+    tune: str
     optimizer: Spsa
     seed: int
 

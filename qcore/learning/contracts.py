@@ -58,8 +58,11 @@ class Grouping:
 
     def assign(self, kernel_rows: Floats) -> Ints:
         """The cluster of each row, from its kernel values against the points."""
-        clusters: Ints = (kernel_rows**self.power @ self.coefficients + self.offsets).argmax(axis=1)
+        clusters: Ints = self.scores(kernel_rows).argmax(axis=1)
         return clusters
+
+    def scores(self, kernel_rows: Floats) -> Floats:
+        return kernel_rows**self.power @ self.coefficients + self.offsets
 
 
 def grouping_fault(grouping: Grouping, points: int, k: int) -> str | None:

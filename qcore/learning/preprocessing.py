@@ -47,11 +47,15 @@ class Preprocessing(Settings):
         scaler = np.vstack([np.diag(factors), -centre * factors])
         if self.reduction == "pca":
             return Layers((scaler,))
-        first, code = self._autoencoder(Layers((scaler,))(sample[:_SAMPLE]), width, seed)
+        rows = Layers((scaler,))(sample[:_SAMPLE])
+        first, code = self._autoencoder(rows, width, seed)
         joined = scaler @ first[:-1]
         joined[-1] += first[-1]
-        # The last map changes nothing, and puts the code through its ReLU.
-        return Layers((joined, code, np.eye(width + 1, width)))
+        # A code's units have arbitrary scales. The last map gives it the rows' own distances.
+        codes = np.maximum(Layers((first, code))(rows), 0)
+        slopes = np.linalg.lstsq(codes - codes.mean(axis=0), rows - rows.mean(axis=0), 1e-4)[0]
+        axes, lengths, _ = np.linalg.svd(np.pad(slopes, [(0, 0), (0, width)]), full_matrices=False)
+        return Layers((joined, code, np.vstack([axes * lengths, np.zeros(width)])))
 
     def _autoencoder(self, rows: Floats, width: int, seed: int) -> list[Floats]:
         """The encoding half. On 15 features and 8 qubits it is the paper's 15-32-8-32-15."""

@@ -1,5 +1,6 @@
 """Reducing features to the circuit's width, learned from the coreset alone."""
 
+import zlib
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -25,9 +26,17 @@ class Projection:
     offset: Floats
     layers: Layers = field(default_factory=Layers)
     decimals: int | None = None
+    jitter: float | None = None
+    """The clustering paper's noise on each row. With it, values are clipped in place of tanh."""
 
     def __call__(self, rows: Floats) -> Floats:
-        features: Floats = np.tanh(self.layers(rows) @ self.matrix + self.offset)
+        features: Floats = self.layers(rows) @ self.matrix + self.offset
+        if self.jitter is None:
+            features = np.tanh(features)
+        else:
+            # It protects nothing, so it may follow from the rows, which makes results repeat.
+            rng = np.random.default_rng(zlib.crc32(features.round(6).tobytes()))
+            features = np.clip(features, -1, 1) + self.jitter * rng.standard_normal(features.shape)
         return features if self.decimals is None else features.round(self.decimals)
 
     def scaled(self, factors: Floats) -> "Projection":

@@ -18,7 +18,8 @@ from qcore.privacy.accounting import Read, calibrate
 from qcore.privacy.batching import even_batches, landmark_share, spectral_batches
 from qcore.privacy.bounds import estimate_bounds
 from qcore.privacy.coreset import Coreset, count_labels, grow_coreset, on_grid
-from qcore.privacy.randomness import Randomness, SecretRandomness
+from qcore.privacy.lloyd import leading_subspace, private_lloyd
+from qcore.privacy.randomness import Randomness
 from qcore.privacy.release import Release
 from qcore.privacy.selection import Criterion, select_columns
 from qcore.privacy.states import GlobalStates, Weighted, exact_sums, noisy_sums
@@ -34,9 +35,12 @@ _VALUES_AT_ONCE = 2**21
 class CoresetRecipe:
     max_points: int
     labels: bool
+    method: Literal["lloyd", "spectral"] | None = None
+    """A baseline's mechanism, in place of the default one."""
 
     def describe(self) -> dict[str, Any]:
-        return {"max_points": self.max_points, "labels": self.labels}
+        method = {"method": self.method} if self.method else {}
+        return {"max_points": self.max_points, "labels": self.labels, **method}
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,7 @@ def make_release(
     content = (
         reader.coreset(own, meter.left) if isinstance(own, CoresetRecipe) else reader.states(own)
     )
-    is_real = isinstance(randomness, SecretRandomness)
+    is_real = randomness.is_secret
     guarantee: Any = ("differential privacy" if is_real else "simulated") if planned else "none"
     return Release(schema, content, meter.reads, recipe.delta, guarantee, recipe.public)
 
@@ -125,6 +129,13 @@ class _Reader:
             used = self.weights[chunk.rows] > 0
             features = on_grid(self.schema.encode(chunk.values)[used]).astype(np.float32)
             rows.append(features, chunk.labels[used], self.weights[chunk.rows][used])
+        if recipe.method:
+            width, count, subspace = self.schema.width, recipe.max_points, None
+            start = self.meter.open_rng.uniform(-1, 1, (count, width))
+            if recipe.method == "spectral":
+                share /= 2
+                subspace = leading_subspace(rows, self.meter, width=width, count=count, share=share)
+            return private_lloyd(rows, self.meter, start=start, share=share, subspace=subspace)
         coreset = grow_coreset(
             rows,
             self.meter,
@@ -173,7 +184,7 @@ class _Reader:
                 coins = unit_coins(self.records, self.secret + b"batches")
                 batches = (coins * count).astype(np.int64)
             else:
-                labels = np.concatenate([chunk.labels for chunk in self.records])
+                labels = self.records.labels
                 batches = even_batches(np.where(self.weights > 0, labels, NO_LABEL), count, rng)
             return count, lambda chunk, *_: batches[chunk.rows]
         if is_noised:

@@ -16,6 +16,7 @@ _VALUES_PER_TASK = 500
 class Randomness(ABC):
     """`secret` decides the holdout. `open_rng` makes choices that are safe to publish."""
 
+    is_secret = False
     secret: bytes
     open_rng: np.random.Generator
 
@@ -26,6 +27,8 @@ class Randomness(ABC):
 
 class SecretRandomness(Randomness):
     """OpenDP's exact discrete Gaussian, which has no floating-point gaps to read a value from."""
+
+    is_secret = True
 
     def __init__(self) -> None:
         self.secret = secrets.token_bytes(32)
@@ -39,6 +42,8 @@ class SecretRandomness(Randomness):
         mechanism = measurements.make_gaussian(vectors, metrics.l2_distance(T="f64"), scale)
         # Exact sampling is slow, and OpenDP releases the interpreter's lock while it works.
         parts = np.array_split(integers, len(integers) // _VALUES_PER_TASK + 1)
+        if len(parts) == 1:
+            return np.array(mechanism(integers), dtype=np.int64)
         with ThreadPoolExecutor(cores()) as pool:
             return np.concatenate(list(pool.map(mechanism, parts)), dtype=np.int64)
 

@@ -61,9 +61,11 @@ class Setting:
         values = self.values(metric)
         return summarise(list(values.values())) if values else None
 
-    def change_from(self, baseline: "Setting", metric: str) -> Difference | None:
-        """Paired by seed."""
-        first, second = baseline.values(metric), self.values(metric)
+    def change_from(
+        self, baseline: "Setting", metric: str, theirs: str | None = None
+    ) -> Difference | None:
+        """Paired by seed. `theirs` is the baseline's metric, if it is another."""
+        first, second = baseline.values(theirs or metric), self.values(metric)
         seeds = [seed for seed in first if seed in second]
         if not seeds:
             return None

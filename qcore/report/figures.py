@@ -1,19 +1,33 @@
 """Which figures a run gets. Matplotlib's plotting is loaded only if there is a curve to draw."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from qcore.evaluation.statistics import Summary
 from qcore.report.cells import Setting, grouped
 from qcore.report.wording import COLOURS, number
 
 _MOST_CONDITIONS = 6
 _MOST_HEAT_MAPS = 12
 _HEAT_MAP_PIXELS = 320
+_MOST_BARS = 40
+_COMPARED = (
+    ("quality", ("auc", "accuracy", "nmi", "logistic_auc"), "Quality"),
+    ("classes", ("recall_",), "Accuracy on each class"),
+    (
+        "membership",
+        ("membership_success", "shadow_success", "threshold_success", "loss_success"),
+        "Membership inference, where 0.5 is guessing",
+    ),
+    ("inversion", ("inversion_",), "Error of model inversion"),
+    ("attributes", ("attribute_",), "Error of attribute inference"),
+    ("estimates", ("eq53", "update_"), "The mixed-state paper's estimates"),
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +59,9 @@ def charts(settings: list[Setting]) -> Iterator[Picture]:
                     )
         elif len(own) > 1 and own[0].values("bias"):
             yield Picture(
-                f"bias-{index}.svg", "Bias and spread of each method." + where, _bars(own)
+                f"bias-{index}.svg",
+                "Bias and spread of each method." + where,
+                _bars(own, ["bias", "spread"], lambda s: s.method),
             )
         if extrapolated := [s for s in _at_most_shots(own) if "zne" in s.cells[0].details]:
             caption = "The first seed's mean estimate at each noise scale, and the fit to zero."
@@ -85,16 +101,29 @@ def _against_shots(settings: list[Setting], metrics: list[str]) -> bytes:
         return as_svg(figure)
 
 
-def _bars(settings: list[Setting]) -> bytes:
+def _bars(settings: list[Setting], metrics: list[str], name_of: Callable[[Setting], str]) -> bytes:
     from qcore.report.drawing import as_svg, canvas, styles, wrapped
 
     with canvas(1) as figure:
-        figure.set_figheight(max(figure.get_figheight(), 0.45 * len(settings)))
-        (axes,), rows = figure.axes, np.arange(len(settings))
-        for shift, metric, style in zip((-0.2, 0.2), ("bias", "spread"), styles(), strict=False):
-            means = [found.mean if (found := s.summary(metric)) else 0.0 for s in settings]
-            axes.barh(rows + shift, means, 0.4, label=metric, color=style["color"])
-        axes.set_yticks(rows, [wrapped(setting.method) for setting in settings])
+        names, height = [wrapped(name_of(own)) for own in settings], 0.8 / len(metrics)
+        lines = max(name.count("\n") + 1 for name in names)
+        figure.set_figheight(
+            max(
+                figure.get_figheight(),
+                len(settings) * max(0.2 * lines, 0.13 * len(metrics) + 0.15) + 0.6,
+            )
+        )
+        figure.set_figwidth(7.5)
+        (axes,), rows = figure.axes, np.arange(len(settings)) - 0.4 + height / 2
+        for place, (metric, style) in enumerate(
+            zip(metrics, islice(styles(), 1, None), strict=False)
+        ):
+            found = [own.summary(metric) or Summary(0.0, None) for own in settings]
+            means = np.array([own.mean for own in found])
+            ends = np.array([own.interval or (own.mean, own.mean) for own in found]).T
+            bars = {"xerr": np.abs(ends - means), "ecolor": "#888888", "color": style["color"]}
+            axes.barh(rows + place * height, means, height, label=metric, **bars)
+        axes.set_yticks(range(len(settings)), names)
         axes.invert_yaxis()
         return as_svg(figure)
 
@@ -141,23 +170,72 @@ def heat_maps(settings: list[Setting]) -> Iterator[Picture]:
 
 
 def coreset_map(settings: list[Setting]) -> list[dict[str, Any]]:
-    """The first cell's points as circles on a 600 by 360 canvas, the largest first."""
+    """The first cell's points, the largest first."""
     details = settings[0].cells[0].details if settings else {}
     if "map" not in details:
         return []
     places, shares = np.hsplit(np.array(details["map"]), [2])
-    places -= (places.min(axis=0) + places.max(axis=0)) / 2
-    places *= min([260, 140] / np.maximum(np.abs(places).max(axis=0), 1e-9))
+    radii = 4 + 32 * (shares[:, 0] / max(shares.max(), 0.1)) ** 0.5
+    circles = _circles(places, radii, details["point_clusters"])
+    return sorted(circles, key=lambda circle: -circle["radius"])
+
+
+def scatters(settings: list[Setting]) -> list[dict[str, Any]]:
+    """Each setting's picture of some records, from its first seed."""
+    found = []
+    for setting in settings[:_MOST_HEAT_MAPS]:
+        if picture := setting.cells[0].details.get("picture"):
+            points = np.array(picture["points"])
+            view = (
+                "t-SNE"
+                if picture["kind"] == "tsne"
+                else "Qubit 0 on the Bloch disc, X across and Z up"
+            )
+            found.append(
+                {
+                    "caption": f"{view}. {setting.describe()}",
+                    "circles": _circles(
+                        points[:, :2], np.full(len(points), 3), points[:, 2].astype(int).tolist()
+                    ),
+                    "legend": [
+                        (name, _colour(place)) for place, name in enumerate(picture["classes"])
+                    ],
+                }
+            )
+    return found
+
+
+def _circles(places: Any, radii: Any, groups: list[int]) -> list[dict[str, Any]]:
+    """On a canvas of 600 by 360."""
+    places = places - (places.min(axis=0) + places.max(axis=0)) / 2
+    places = places * min([260, 140] / np.maximum(np.abs(places).max(axis=0), 1e-9)) * [1, -1]
+    rows = np.c_[places + np.array([300, 180]), radii].round(1).tolist()
     return [
-        {
-            "x": round(300 + places[point, 0], 1),
-            "y": round(180 - places[point, 1], 1),
-            "radius": round(4 + 32 * (shares[point, 0] / max(shares.max(), 0.1)) ** 0.5, 1),
-            "cluster": (cluster := details["point_clusters"][point]),
-            "colour": COLOURS[(cluster + 1) % len(COLOURS)],
-        }
-        for point in np.argsort(-shares[:, 0])
+        {"x": x, "y": y, "radius": radius, "group": group, "colour": _colour(group)}
+        for (x, y, radius), group in zip(rows, groups, strict=True)
     ]
+
+
+def _colour(group: int) -> str:
+    return COLOURS[(group + 1) % len(COLOURS)]
+
+
+def comparisons(settings: list[Setting]) -> Iterator[Picture]:
+    """For a sweep that is not about shots: its main metrics, as bars."""
+    if not 1 < len(settings) <= _MOST_BARS or all(s.values("spread") for s in settings):
+        return
+    every = dict.fromkeys(name for setting in settings for name in setting.cells[0].metrics)
+    for name, start, caption in _COMPARED:
+        if metrics := [
+            own
+            for own in every
+            if own.startswith(start) and "_control" not in own and "outsiders" not in own
+        ][:6]:
+            yield Picture(
+                f"{name}.svg",
+                f"{caption}, with 95% intervals over seeds.",
+                _bars(settings, metrics, Setting.describe),
+            )
 
 
 def _at_most_shots(settings: list[Setting]) -> list[Setting]:

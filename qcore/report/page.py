@@ -23,7 +23,10 @@ def write_report(
     """The page shows nothing but `cells` and the job, so it is as publishable as they are."""
     settings = settings_of(cells)
     finished = [cell for setting in settings for cell in setting.cells]
-    charts, heat_maps = list(figures.charts(settings)), list(figures.heat_maps(settings))
+    charts, heat_maps = (
+        [*figures.charts(settings), *figures.comparisons(settings)],
+        list(figures.heat_maps(settings)),
+    )
     for picture in charts + heat_maps:
         write_whole(place / "figures" / picture.name, picture.content)
     drawings = (cell.place / "circuit.txt" for cell in finished)
@@ -50,6 +53,9 @@ def write_report(
         little_signal=finished and finished[0].details.get("little_signal"),
         classification=tables.classification_table(settings),
         confusion=tables.confusion_table(settings),
+        further=tables.further_table(settings),
+        tests=tables.tests_table(settings),
+        scatters=figures.scatters(settings),
         sites=tables.sites_table(settings),
         estimation=tables.estimation_table(settings),
         observables=tables.observables_table(settings),

@@ -1,6 +1,7 @@
 """The report's tables, as plain text cells."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from qcore.report.cells import UNMITIGATED, Setting, grouped
 from qcore.report.wording import number, with_interval
@@ -24,6 +25,10 @@ _ESTIMATION = (
     "weight_cut_off",
     "shots_used",
 )
+_FURTHER = (
+    "recall_", "accuracy_", "retention", "membership_", "update_", "shadow_", "threshold_", "loss_",
+    "inversion_", "attribute_", "canary_", "epsilon_", "resistance", "security", "protection",
+)  # fmt: skip
 _COMPARED = ("auc", "accuracy", "nmi", "ari", "coreset_score", "loss", "rmse")
 
 
@@ -51,14 +56,61 @@ def classification_table(settings: list[Setting]) -> Table | None:
 
 
 def confusion_table(settings: list[Setting]) -> Table | None:
-    """Of the first cell."""
-    if not settings or not (counts := settings[0].cells[0].details.get("confusion")):
-        return None
-    rows = [
-        [name, *map(number, own), number(own[place] / sum(own)) if sum(own) else "-"]
-        for place, (name, own) in enumerate(counts.items())
+    """Of the first setting, over its seeds, with each row as shares."""
+    each = [
+        c.details["confusion"]
+        for c in (settings[0].cells if settings else ())
+        if "confusion" in c.details
     ]
-    return Table(["true class", *(f"called {name}" for name in counts), "recall"], rows)
+    if not each:
+        return None
+    names, rows = list(each[0]), []
+    for name in names:
+        counts = [sum(column) for column in zip_longest(*(own[name] for own in each), fillvalue=0)]
+        shares = [f"{count / max(sum(counts), 1):.1%}" for count in [*counts, 0][: len(names) + 1]]
+        rows.append([name, number(sum(counts) / len(each)), *shares])
+    return Table(["true class", "rows", *(f"called {name}" for name in names), "unmatched"], rows)
+
+
+def further_table(settings: list[Setting]) -> Table | None:
+    """Per-class accuracy, robustness and attacks, turned whichever way is narrower."""
+    every = dict.fromkeys(name for s in settings for cell in s.cells for name in cell.metrics)
+    if not (names := [name for name in every if name.startswith(_FURTHER)]):
+        return None
+    if len(names) <= len(settings):
+        return _metrics(settings, tuple(names))
+    rows = [[name, *(with_interval(s.summary(name)) for s in settings)] for name in sorted(names)]
+    return Table(["measure", *(s.describe() or "value" for s in settings)], rows)
+
+
+def tests_table(settings: list[Setting]) -> Table | None:
+    """Each setting against the first, and against its own classical control, paired by seed."""
+    found = [
+        (
+            f"{s.describe()}, less {settings[0].describe()}",
+            metric,
+            s.change_from(settings[0], metric),
+        )
+        for s in settings[1:]
+        for metric in ("auc", "accuracy", "nmi", "membership_success")
+    ]
+    found += [
+        (
+            f"{s.describe() or 'the circuit'}, less its RBF control",
+            metric,
+            s.change_from(s, metric, f"rbf_{metric}"),
+        )
+        for s in settings
+        for metric in ("accuracy", "nmi")
+    ]
+    rows = [
+        [name, metric, str(own.pairs), with_interval(own.change), number(own.p), number(own.d)]
+        for name, metric, own in found
+        if own and own.p is not None
+    ]
+    return (
+        Table(["comparison", "metric", "pairs", "change [95%]", "p", "d"], rows) if rows else None
+    )
 
 
 def sites_table(settings: list[Setting]) -> Table | None:

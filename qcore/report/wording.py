@@ -27,6 +27,8 @@ def with_interval(summary: Summary | None) -> str:
 def privacy_statement(privacy: dict[str, Any]) -> str:
     if privacy["guarantee"] == "no data":
         return "This job reads no records."
+    if privacy["guarantee"] == "audit":
+        return "This is an audit. Its refits were not stored or charged, and carry no guarantee."
     if privacy["guarantee"] == "none":
         return "No noise was added, and there is no privacy guarantee."
     budget = f"epsilon {privacy['epsilon']:g}, delta {privacy['delta']:g}"

@@ -9,6 +9,7 @@ from qcore.circuits.building import build_template
 from qcore.errors import InputError
 from qcore.execution.dry_run import DryRun
 from qcore.execution.executor import Executor
+from qcore.learning.baselines import MOST_PAIRED_ROWS
 from qcore.learning.similarity import QuantumSimilarity
 from qcore.runs.dataset import Input, Pool
 from qcore.runs.task import Rehearsal
@@ -57,7 +58,8 @@ def points_of(job: Job, given: Input) -> tuple[int, str | None]:
         most = job.coreset.max_points
         return most, f"Figures are for {most} coreset points, the most that the release may have."
     if job.is_public:
-        return given.records.count, None
+        is_thinned = job.task == "cluster" and given.records.count > MOST_PAIRED_ROWS
+        return job.cluster.landmarks if is_thinned and job.cluster else given.records.count, None
     return 2, "The private rows were not counted, so figures are for one pair."
 
 

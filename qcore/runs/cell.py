@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from qcore.execution.contracts import Backend
+from qcore.privacy.randomness import SeededRandomness
 from qcore.privacy.release import Release
 from qcore.privacy.units import held_out_rows
 from qcore.progress import Progress
 from qcore.queued.queue import Queue
 from qcore.runs import classify_task, cluster_task, expectation_task, kernel_task, release_task
+from qcore.runs.auditing import Audit
 from qcore.runs.custodian import Custodian
 from qcore.runs.dataset import Dataset, Datasets, Input, Pool
 from qcore.runs.folder import RunFolder, write_files, write_summary
@@ -66,6 +68,11 @@ def run_cell(
         given = datasets[job.data]
         if isinstance(given, Pool):
             summary = _learn_from_sites(job, folder.learned_place(cell), given, progress)
+        elif job.audit:
+            outputs = Audit(job, job.audit, given, TASKS[job.task], progress).run()
+            claim = {"epsilon": job.epsilon, "delta": job.privacy and job.privacy.delta}
+            summary = _summary(outputs, job.backend, _NO_BUDGET | claim)
+            summary["privacy"]["guarantee"] = "audit"
         else:
             summary = _learn_and_score(job, cell, folder, given, custodian, progress)
         summary["fingerprint"] = _fingerprint(job, given)
@@ -95,8 +102,8 @@ def _learn_and_score(
     stored = custodian.release(job) if job.needs_release else None
     release = stored.release if stored else None
     is_current = not stored or stored.fingerprint == records.fingerprint
-    share = job.holdout if stored and is_current else 0.0
-    held_out = held_out_rows(records, share, stored.secret if stored else b"")
+    share = job.holdout if is_current and job.task != "kernel" else 0.0
+    held_out = held_out_rows(records, share, (stored or SeededRandomness(job.seed)).secret)
     material = Material(release, None if job.epsilon else (records, held_out))
     learned: Learned = TASKS[job.task].learn(job, material, progress)
     if release and job.publishable:
@@ -125,7 +132,7 @@ def _summary(outputs: Outputs, backend: Backend, privacy: dict[str, Any]) -> dic
     if (billed := provenance.get("seconds_billed")) is not None:
         outputs.metrics["device_seconds"] = billed
     return {
-        "privacy": privacy,
+        "privacy": privacy | outputs.privacy,
         "metrics": outputs.metrics,
         "notes": outputs.notes,
         "details": outputs.details,

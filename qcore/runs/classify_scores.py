@@ -3,17 +3,22 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
-from qcore.arrays import Flags, Floats, Ints
+from qcore.arrays import Flags, Floats, Ints, States
 from qcore.data.records import NO_LABEL, Records
+from qcore.evaluation.attacks import Target
 from qcore.evaluation.metrics import classification, contingency
 from qcore.evaluation.paper_estimates import projection_loss
-from qcore.learning.classifier import margins
+from qcore.learning.classifier import Loss, margins
 from qcore.learning.denoising import Estimates
+from qcore.learning.network import Ensemble
 from qcore.privacy.batching import even_batches, overlaps, spectral_batches
+from qcore.privacy.states import GlobalStates
 from qcore.progress import Progress
+from qcore.runs.examining import examine, per_class, tsne
 from qcore.runs.outputs import Outputs
 from qcore.runs.saved_classifier import SavedClassifier
 from qcore.runs.tables import columns_csv
@@ -21,24 +26,26 @@ from qcore.spec.job import StatesJob
 
 # The baselines and the paper's estimate are fitted on a sample of about this size.
 _SAMPLE_VALUES, _PAIRED_VECTORS = 2**22, 1500
+_AGREEMENT_TRIALS = 1000
 
 
 def score(
     job: StatesJob,
     model: SavedClassifier,
     states: Estimates,
+    target: Target,
     progress: Progress,
     records: Records,
     held_out: Flags,
 ) -> Outputs:
     """On the held-out rows, or else on all."""
-    labels = np.concatenate([chunk.labels for chunk in records])
+    labels = records.labels
     judged = (held_out if held_out.any() else ~held_out) & (labels != NO_LABEL)
     rng, trained = np.random.default_rng(job.seed), ~held_out & (labels != NO_LABEL)
     sampled = trained & (
         rng.random(len(labels)) * len(labels) * model.schema.width < _SAMPLE_VALUES
     )
-    sample = np.vstack([model.schema.encode(c.values)[sampled[c.rows]] for c in records])
+    sample = records.features(model.schema, sampled)
     logistic = _logistic(sample, labels[sampled], model) if job.is_public else None
 
     scores: dict[str, list[Floats]] = defaultdict(list)
@@ -59,24 +66,102 @@ def score(
             outputs.metrics |= {prefix + name: value for name, value in figures.items()}
         outputs.metrics["rows_scored"] = int(judged.sum())
         table = contingency(labels[judged], found[""].argmax(axis=1), len(model.schema.classes))
-        outputs.details["confusion"] = dict(zip(model.schema.classes, table.tolist(), strict=True))
+        per_class(outputs, model.schema.classes, table)
     if (estimate := _equation_53(job, model, sample, labels[sampled], trained.sum())) is not None:
         outputs.metrics["eq53_estimate"] = estimate
     if not held_out.any():
         outputs.notes.append("No rows were held out, so the scores are on the training rows.")
+    if job.evaluate.agreement:
+        outputs.metrics |= _agreement(job, model, sample[labels[sampled] == labels[sampled].max()])
+
+    def accuracy(features: Floats, truth: Ints) -> float:
+        return float((model.scores(features).argmax(axis=1) == truth).mean())
+
+    def layout(features: Floats) -> Floats:
+        return (
+            _bloch(features, model) if job.evaluate.picture == "bloch" else tsne(features, job.seed)
+        )
+
+    examine(
+        job,
+        outputs,
+        records,
+        held_out,
+        schema=model.schema,
+        target=target,
+        accuracy=accuracy,
+        layout=layout,
+    )
     return outputs
+
+
+def attack_surface(model: SavedClassifier, release: GlobalStates) -> Target:
+    """The loss is the span attack's: how far a record lies outside its class's released state."""
+
+    @cache
+    def inverse(label: int) -> States:
+        values, vectors = np.linalg.eigh(release.sums[release.labels == label].sum(axis=0))
+        ridge = 3 * (len(values) * release.variances[release.labels == label, 1].sum()) ** 0.5
+        inverted: States = (vectors / np.maximum(values + ridge, 1e-9)) @ vectors.conj().T
+        return inverted
+
+    def loss(features: Floats, labels: Ints) -> Floats:
+        losses, labels = np.empty(len(labels)), np.maximum(labels, 0)
+        for label in np.unique(labels).tolist():
+            own = model.embedding.vectors(features[labels == label])
+            weights = inverse(label) * max(release.sizes[release.labels == label].sum(), 1)
+            losses[labels == label] = _quadratic(own, weights)
+        return losses
+
+    return Target(model.scores, loss, np.empty((0, model.schema.width)))
+
+
+def _quadratic(vectors: States, matrix: States) -> Floats:
+    """Tr(matrix rho) for each record's state."""
+    flat = vectors.reshape(-1, vectors.shape[2])
+    means: Floats = (
+        np.einsum("ij,ij->i", flat.conj() @ matrix, flat)
+        .real.reshape(vectors.shape[:2])
+        .sum(axis=1)
+    )
+    return means
+
+
+def _bloch(features: Floats, model: SavedClassifier) -> Floats:
+    """The X and Z means of qubit 0."""
+    support, vectors = model.embedding.support, model.embedding.vectors(features)
+    paulis = (support[:, None] ^ support == 1) * 1.0, np.diag(1.0 - 2 * (support & 1))
+    return np.stack([_quadratic(vectors, own) for own in paulis], axis=1)
+
+
+def _agreement(job: StatesJob, model: SavedClassifier, sample: Floats) -> dict[str, float]:
+    """Between random weights, does a batch's global loss change as its records' mean loss does?"""
+    rng, network, embedding = np.random.default_rng(job.seed), model.model.network, model.embedding
+    batch = sample[: max(len(sample) // job.release.batches, 1)][:_PAIRED_VECTORS]
+    states = Ensemble(embedding.vectors(batch), embedding.support, embedding.qubits, False)
+    each, whole = (
+        Loss(np.ones(count), np.full(count, 1 / count), job.classify.power, job.classify.slope)
+        for count in (len(batch), 1)
+    )
+    weights = rng.uniform(-np.pi, np.pi, (2 * _AGREEMENT_TRIALS, network.circuit.num_parameters))
+    losses = np.array(
+        [
+            (each(m := network.means(own, states))[0], whole(m.mean(keepdims=True))[0])
+            for own in weights
+        ]
+    )
+    changes = (losses[::2] - losses[1::2]).T
+    return {
+        "update_correlation": float(np.corrcoef(changes)[0, 1]),
+        "update_sign_agreement": float((changes[0] * changes[1] > 0).mean()),
+    }
 
 
 def _best(features: Floats, model: SavedClassifier, states: Estimates) -> Floats:
     """Each record's nearness to each class's state, with no circuit."""
     vectors = model.embedding.vectors(features)
-    flat, closeness = (
-        vectors.reshape(-1, vectors.shape[2]),
-        np.empty((len(vectors), len(states.classes))),
-    )
-    for column, state in zip(closeness.T, states.classes, strict=True):
-        each = np.einsum("ij,ij->i", flat.conj() @ state, flat).real.reshape(vectors.shape[:2])
-        column[:] = each.sum(axis=1) - np.vdot(state, state).real / 2
+    each = [_quadratic(vectors, own) - np.vdot(own, own).real / 2 for own in states.classes]
+    closeness = np.stack(each, axis=1)
     return model.widened(margins(closeness), states.class_labels)
 
 

@@ -13,7 +13,7 @@ from qcore.learning.network import Ensemble, Network
 from qcore.progress import SILENT, Progress
 from qcore.runs.assembly import starting_weights
 from qcore.runs.class_states import described
-from qcore.runs.classify_scores import score
+from qcore.runs.classify_scores import attack_surface, score
 from qcore.runs.dataset import Input, Pool
 from qcore.runs.diagnostics import drawing, estimate_outputs
 from qcore.runs.outputs import Learned, Outputs
@@ -94,7 +94,8 @@ def learn(job: StatesJob, material: Material, progress: Progress) -> Learned:
         "circuit.txt": drawing(network.circuit),
         "model.npz": (kept := saved(training, model)).to_bytes(),
     }
-    return Learned(outputs, partial(score, job, kept, training.states, progress))
+    target = attack_surface(kept, material.release.states)
+    return Learned(outputs, partial(score, job, kept, training.states, target, progress), target)
 
 
 def _embedding(job: StatesJob, given: Input) -> Embedding:

@@ -1,19 +1,12 @@
 """`task: cluster`: the quantum pipeline and its classical control, on one coreset."""
 
-from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
-from qcore.arrays import Flags, Ints
-from qcore.data.geometry import nearest
-from qcore.data.records import NO_LABEL, Chunk, Records
 from qcore.errors import InputError
-from qcore.evaluation.metrics import agreement, contingency
 from qcore.execution.dry_run import DryRun
+from qcore.learning.baselines import Prototypes
 from qcore.learning.clustering import MOST_PROJECTIONS, ClusterModel, Fit, Pipeline
-from qcore.learning.contracts import Grouping
 from qcore.learning.similarity import QuantumSimilarity, RbfSimilarity
 from qcore.privacy.release import Release
 from qcore.progress import SILENT, Progress
@@ -24,20 +17,20 @@ from qcore.runs.assembly import (
     points_of,
     rehearse_kernel,
 )
+from qcore.runs.cluster_scores import Clustering
+from qcore.runs.comparisons import fit_classical, fit_published
 from qcore.runs.dataset import Input, Pool
 from qcore.runs.diagnostics import kernel_outputs, symmetry_notes
 from qcore.runs.outputs import Learned, Outputs
 from qcore.runs.profiles import describe_clusters
-from qcore.runs.saved_clustering import SavedClustering
-from qcore.runs.tables import columns_csv
+from qcore.runs.saved_clustering import SavedClustering, SavedPrototypes
 from qcore.runs.task import Material, Rehearsal
 from qcore.spec.job import ClusterSpec, Job
-from qcore.threads import in_threads
-
-_KERNEL_VALUES = 2**19
 
 
 def check(job: Job, given: Input) -> None:
+    if job.classical_baseline:
+        return
     job.circuit.places(given.schema.feature_columns)
     width, points = circuit_width(job, given.width), points_of(job, given)[0]
     similarity = check_kernel(job, features=width, points=points)
@@ -75,6 +68,8 @@ def fit_quantum(job: Job, release: Release, progress: Progress = SILENT) -> Quan
 
 
 def rehearse(job: Job, given: Input, dry: DryRun) -> Rehearsal:
+    if job.classical_baseline:
+        return Rehearsal(note="A classical baseline runs no circuit.")
     settings, rounds = _settings(job), 1
     if settings.tune_on == "backend" and settings.tune != "none":
         rounds += settings.optimizer.most_evaluations + MOST_PROJECTIONS * (
@@ -103,7 +98,24 @@ def shortfall(job: Job, model: ClusterModel) -> str | None:
 
 
 def learn(job: Job, material: Material, progress: Progress) -> Learned:
-    source = material.release
+    if job.classical_baseline:
+        clustering, outputs = fit_classical(job, _settings(job).k, material)
+    elif job.is_as_published:
+        width = circuit_width(job, material.records[0].schema.width)
+        clustering, outputs = fit_published(job, _settings(job), material, width, progress)
+    else:
+        clustering, outputs = _fit(job, material.release, progress)
+    model, schema, form = clustering.model, clustering.schema, job.data.format
+    saved = (
+        SavedPrototypes(schema, form, model)
+        if isinstance(model, Prototypes)
+        else SavedClustering(schema, form, model, job.circuit)
+    )
+    outputs.files["model.npz"] = saved.to_bytes()
+    return Learned(outputs, partial(clustering.score, job, progress), clustering.target)
+
+
+def _fit(job: Job, source: Release, progress: Progress) -> tuple[Clustering, Outputs]:
     quantum, noiseless, measured = fit_quantum(job, source, progress)
     control = _pipeline(job, source).fit(RbfSimilarity(), progress=progress)
     model = quantum.model
@@ -119,60 +131,9 @@ def learn(job: Job, material: Material, progress: Progress) -> Learned:
     outputs.notes += filter(None, [shortfall(job, model), *symmetry_notes(job.circuit)])
     describe_clusters(source, model.grouping.labels, outputs)
     outputs.details["point_clusters"] = model.grouping.labels.tolist()
-    saved = SavedClustering(source.schema, job.data.format, job.circuit, model)
-    outputs.files["model.npz"] = saved.to_bytes()
     exact_grouping = None if noiseless is quantum else noiseless.model.grouping
-    return Learned(outputs, partial(_score, source, model, exact_grouping, control.model, progress))
-
-
-def _score(
-    release: Release,
-    model: ClusterModel,
-    exact_grouping: Grouping | None,
-    control: ClusterModel,
-    progress: Progress,
-    records: Records,
-    held_out: Flags,
-) -> Outputs:
-    """Assign every record, and compare with the labels on the held-out ones, or else on all."""
-    clusters = np.empty(records.count, dtype=np.int64)
-    judged = held_out if held_out.any() else np.ones_like(held_out)
-    answers: dict[str, list[Ints]] = defaultdict(list)
-
-    def assign(chunk: Chunk) -> dict[str, Ints]:
-        features = release.schema.encode(chunk.values)
-        kernel = model.kernel_rows(features)
-        clusters[chunk.rows] = model.grouping.assign(kernel)
-        chosen = judged[chunk.rows] & (chunk.labels != NO_LABEL)
-        if not chosen.any():
-            return {}
-        found = {"label": chunk.labels[chosen], "": clusters[chunk.rows][chosen]}
-        found["rbf_"] = control.assign(features[chosen])
-        if exact_grouping:
-            found["exact_"] = exact_grouping.assign(kernel[chosen])
-        if (counts := release.coreset.label_counts) is not None:
-            found["vote"] = counts.argmax(axis=1)[nearest(features[chosen], model.points)]
-        return found
-
-    pieces = (
-        own
-        for chunk in progress.track(records, "Assigning the records")
-        for own in chunk.split(_KERNEL_VALUES // len(model.points) + 1)
-    )
-    for answer in in_threads(assign, pieces):
-        for name, own in answer.items():
-            answers[name].append(own)
-
-    outputs = Outputs(files={"assignments.csv": columns_csv(cluster=clusters, held_out=held_out)})
-    if found := {name: np.concatenate(parts) for name, parts in answers.items()}:
-        labels, votes = found.pop("label"), found.pop("vote", None)
-        for prefix, assigned in found.items():
-            scores = agreement(contingency(assigned, labels))
-            outputs.metrics |= {prefix + name: value for name, value in scores.items()}
-        if votes is not None:
-            outputs.metrics["cell_vote_accuracy"] = float((votes == labels).mean())
-        outputs.metrics["rows_scored"] = len(labels)
-    return outputs
+    votes = None if (counts := source.coreset.label_counts) is None else counts.argmax(axis=1)
+    return Clustering(source.schema, model, control.model, exact_grouping, votes), outputs
 
 
 def _pipeline(job: Job, release: Release) -> Pipeline:

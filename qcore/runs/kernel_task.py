@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from qcore.arrays import Floats
 from qcore.circuits.groups import placed
+from qcore.data.geometry import mean_imputed
 from qcore.execution.dry_run import DryRun
 from qcore.learning.preprocessing import scattered
 from qcore.learning.projection import Cloud, by_group, principal_components
+from qcore.learning.published import noisy_kernel
 from qcore.memory import require_memory
 from qcore.progress import Progress
 from qcore.runs.assembly import (
@@ -16,6 +17,7 @@ from qcore.runs.assembly import (
     points_of,
     rehearse_kernel,
 )
+from qcore.runs.comparisons import published_noise
 from qcore.runs.dataset import Dataset, Input
 from qcore.runs.diagnostics import kernel_outputs, symmetry_notes
 from qcore.runs.outputs import Learned
@@ -45,7 +47,7 @@ def learn(job: Job, material: Material, progress: Progress) -> Learned:
         sample = scattered(points, weights, coreset.radii, job.seed)[0]
     else:
         schema = (records := material.records[0]).schema
-        points = _mean_imputed(np.vstack([schema.encode(chunk.values) for chunk in records]))
+        points = mean_imputed(records.features(schema))
         weights, sample = np.ones(len(points)), np.random.default_rng(job.seed).permutation(points)
     notes = symmetry_notes(job.circuit)
     width = circuit_width(job, points.shape[1])
@@ -65,6 +67,10 @@ def learn(job: Job, material: Material, progress: Progress) -> Learned:
     elif width < features:
         points = points[:, np.sort(np.argsort(-cloud.variances)[:width])]
 
+    rng, published = np.random.default_rng(job.seed), None
+    if job.is_as_published:
+        sigmas, published = published_noise(job, width=width, rows=len(points), k=0)
+        points = points + sigmas.records * rng.standard_normal(points.shape)
     if job.preprocess.quantize is not None:
         points = points.round(job.preprocess.quantize)
     exact, rows = exact_similarity(job.circuit, width, job.seed), job.rows(points)
@@ -75,6 +81,9 @@ def learn(job: Job, material: Material, progress: Progress) -> Learned:
     outputs.metrics["points"] = len(points)
     outputs.files["features.npy"] = points
     outputs.notes += notes
+    if published:
+        outputs.files["kernel.npy"] = noisy_kernel(estimate, sigmas.kernel, rng)
+        outputs.privacy, outputs.notes = published.privacy, outputs.notes + published.notes
     return Learned(outputs)
 
 
@@ -86,9 +95,3 @@ def circuit_width(job: Job, features: int) -> int:
     if job.preprocess.reduction == "autoencoder":
         kept = min(kept, job.circuit.qubits)
     return kept if kept <= job.circuit.capacity else min(job.circuit.qubits, job.circuit.capacity)
-
-
-def _mean_imputed(features: Floats) -> Floats:
-    present = ~np.isnan(features)
-    means = np.nansum(features, axis=0) / np.maximum(present.sum(axis=0), 1)
-    return np.where(present, features, means)

@@ -7,10 +7,12 @@ from qcore.errors import InputError
 from qcore.files import read_archive, unpack
 from qcore.privacy.release import Release
 from qcore.runs.saved_classifier import SavedClassifier
-from qcore.runs.saved_clustering import SavedClustering
+from qcore.runs.saved_clustering import SavedClustering, SavedPrototypes
 from qcore.runs.saved_model import SavedModel
 
-_MODELS: dict[str, type[SavedModel]] = {own.kind: own for own in (SavedClustering, SavedClassifier)}
+_MODELS: dict[str, type[SavedModel]] = {
+    own.kind: own for own in (SavedClustering, SavedPrototypes, SavedClassifier)
+}
 
 
 def load_model(path: str | PathLike[str], cell: int = 0) -> SavedModel:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from qcore.arrays import Flags
 from qcore.data.records import Records
+from qcore.evaluation.attacks import Target
 
 
 @dataclass
@@ -18,6 +19,8 @@ class Outputs:
     notes: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     files: dict[str, bytes | NDArray[Any]] = field(default_factory=dict)
+    privacy: dict[str, Any] = field(default_factory=dict)
+    """Where the task added noise of its own, and there is no release to speak for it."""
 
 
 @dataclass(frozen=True)
@@ -26,3 +29,4 @@ class Learned:
 
     outputs: Outputs
     score: Callable[[Records, Flags], Outputs] | None = None
+    target: Target | None = None

@@ -15,14 +15,22 @@ from qcore.privacy.release import Release
 from qcore.privacy.states import MOST_CLASSES, MOST_ENTRIES
 from qcore.runs.dataset import Dataset
 from qcore.spec.classify import NetworkSpec
-from qcore.spec.job import DataJob, PrivacySpec, StatesJob
+from qcore.spec.job import DataJob, Job, PrivacySpec, StatesJob
 from qcore.spec.validation import validate
+
+_MECHANISMS: dict[Any, Any] = {
+    "private_lloyd": "lloyd",
+    "private_splitting": None,
+    "private_spectral": "spectral",
+}
 
 
 def recipe_for(job: DataJob, dataset: Dataset) -> Recipe:
     content: CoresetRecipe | StatesRecipe = CoresetRecipe(
         job.coreset.max_points, job.releases_labels
     )
+    if isinstance(job, Job) and job.cluster and (baseline := job.classical_baseline) in _MECHANISMS:
+        content = CoresetRecipe(job.cluster.k, False, _MECHANISMS[baseline])
     if isinstance(job, StatesJob) and job.release.kind == "states":
         embedding = planned_embedding(job, dataset)
         content = StatesRecipe(

@@ -5,14 +5,16 @@ import itertools
 import math
 import re
 import shlex
-import traceback
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from qcore.errors import InputError, QcoreError, located
 from qcore.files import write_whole
@@ -21,7 +23,6 @@ from qcore.queued.approval import agree
 from qcore.queued.contracts import is_paid
 from qcore.queued.packing import prices_of
 from qcore.queued.queue import Pending, Queue
-from qcore.registry import blame
 from qcore.runs import index
 from qcore.runs.cell import check_cell, run_cell, served
 from qcore.runs.custodian import Consent, Custodian
@@ -29,6 +30,7 @@ from qcore.runs.dataset import Datasets
 from qcore.runs.folder import RunFolder, read_summary
 from qcore.runs.planning import device_jobs, plan_cell
 from qcore.runs.results import RunResult, write_results
+from qcore.runs.workers import Failure, failure_of, in_processes, worthwhile_workers
 from qcore.spec.job import DataJob
 from qcore.spec.study import Cell, Study, load_study
 
@@ -44,6 +46,7 @@ def run(
     detach: bool = False,
     resend: bool = False,
     max_seconds: float | None = None,
+    workers: int | None = None,
     progress: Progress = SILENT,
 ) -> RunResult:
     """Run a job file or dict into the folder `out`. Running it there again resumes it.
@@ -52,6 +55,7 @@ def run(
     not stop the others, and is reported by a `QcoreError` once they have finished.
 
     `rehearse` checks the real data, and then runs on synthetic rows, here and at no cost.
+    `workers` is the most processes to run cells in. By default, all cores are used where it pays.
 
     On hardware, `detach` returns once the jobs are sent, `resend` sends uncertain ones again, and
     `max_seconds` replaces the cap.
@@ -61,27 +65,52 @@ def run(
     ):
         raise InputError(f"The cap must be a positive number of seconds, not {max_seconds!r}.")
     study = job if isinstance(job, Study) else load_study(job, overrides)
+    consent = Consent(confirm_data, reuse_release)
     if rehearse:
-        _check_real(study, Consent(confirm_data, reuse_release), progress)
+        _check_real(study, consent, progress)
         study = replace(load_study(study.resolved(), ["rehearsal=true"]), origin=study.origin)
     folder = RunFolder(Path(out), study) if out is not None else _default_folder(study)
     folder.require_free()
     datasets = Datasets(progress)
-    custodian = Custodian(datasets, Consent(confirm_data, reuse_release), progress)
+    custodian = Custodian(datasets, consent, progress)
     queue = Queue(folder.journal, (cell.job.backend for cell in study.cells), progress)
     failures: list[tuple[Cell, Exception]] = []
 
+    def note(failure: Failure | None) -> None:
+        if failure:
+            failures.append((cell := study.cells[failure[0]], failure[1]))
+            # The disk may be what failed.
+            with suppress(OSError):
+                write_whole(folder.error_log(cell), failure[2].encode())
+
     def attempt(cells: list[Cell]) -> Iterator[Cell]:
         """Run the cells, and yield those that have to wait for a device."""
-        for cell in progress.track(cells, "Cells"):
-            folder.error_log(cell).unlink(missing_ok=True)
+        for cell in cells:
             try:
                 run_cell(served(cell, queue), folder, datasets, custodian, progress)
             except Pending:
                 yield cell
             except Exception as error:
-                failures.append((cell, error))
-                write_whole(folder.error_log(cell), traceback.format_exc().encode())
+                note(failure_of(cell.index, error))
+
+    def run_unpaid(cells: list[Cell]) -> None:
+        """One after another, until what is left is worth starting workers for."""
+        seconds: list[float] = []
+        for done, cell in enumerate(progress.track(cells, "Cells")):
+            # The first cell also pays for what the others reuse, unless it is very long.
+            typical = np.mean(seconds[1:]) if len(seconds) > 2 else max(seconds, default=0) / 10
+            count = worthwhile_workers(cells[done:], math.inf if workers else float(typical))
+            if (count := min(count, workers or count)) > 1:
+                break
+            started = time.perf_counter()
+            list(attempt([cell]))
+            seconds.append(time.perf_counter() - started)
+        else:
+            return
+        outcomes = in_processes(folder, cells[done:], consent, count)
+        with closing(outcomes):
+            for _ in progress.track(cells[done:], "Cells"):
+                note(next(outcomes))
 
     with folder.claimed():
         data_jobs = [cell.job for cell in study.cells if isinstance(cell.job, DataJob)]
@@ -93,12 +122,14 @@ def run(
         custodian.charge([cell.job for cell in waiting if isinstance(cell.job, DataJob)])
 
         folder.begin(custodian.receipts(data_jobs))
+        for cell in waiting:
+            folder.error_log(cell).unlink(missing_ok=True)
         try:
             with queue.spending(cap, resend=resend) if paid else nullcontext():
                 # All cells' circuits go out together, so that they run close in time.
                 pending = list(attempt(paid))
                 obstacle = queue.flush() if pending else None
-                list(attempt([cell for cell in waiting if not is_paid(cell.job.backend)]))
+                run_unpaid([cell for cell in waiting if not is_paid(cell.job.backend)])
                 if detach and obstacle:
                     raise QcoreError(obstacle)
                 queue.is_waiting = True
@@ -117,6 +148,21 @@ def run(
         kind = InputError if is_bad_input else QcoreError
         raise kind(_describe(failures, folder)) from failures[0][1]
     return result
+
+
+def audited(study: Study) -> Study:
+    """The same cells, each attacked in place of being run."""
+    return replace(load_study({"audit": {}} | study.resolved()), origin=study.origin)
+
+
+def audit(
+    job: str | PathLike[str] | Mapping[str, Any],
+    out: str | PathLike[str] | None = None,
+    *,
+    overrides: Iterable[str] = (),
+) -> RunResult:
+    """Attack what a job would publish. Nothing is charged, and nothing leaves this machine."""
+    return run(audited(load_study(job, overrides)), out)
 
 
 def _check_real(study: Study, consent: Consent, progress: Progress) -> None:
@@ -166,7 +212,9 @@ def _approved(
 
 def _default_folder(study: Study) -> RunFolder:
     """Of runs/NAME, runs/NAME-2, -3, ..., the one that holds this job, or else a free one."""
-    stem = Path(study.origin).stem + "-rehearsal" * study.cells[0].job.rehearsal
+    first = study.cells[0].job
+    stem = Path(study.origin).stem + "-rehearsal" * first.rehearsal
+    stem += "-audit" * bool(isinstance(first, DataJob) and first.audit)
     begun = sorted(path.parent for path in Path("runs").glob(f"{glob.escape(stem)}*/job.yaml"))
     own = (path for path in begun if re.fullmatch(r"(-\d+)?", path.name[len(stem) :]))
     fresh = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
@@ -175,7 +223,7 @@ def _default_folder(study: Study) -> RunFolder:
 
 
 def _describe(failures: list[tuple[Cell, Exception]], folder: RunFolder) -> str:
-    firsts = {_cause(error): cell for cell, error in reversed(failures)}
+    firsts = {str(error): cell for cell, error in reversed(failures)}
     lines = [
         f"Cell {cell.index} failed: {cause} (see {folder.error_log(cell)})"
         for cause, cell in sorted(firsts.items(), key=lambda first: first[1].index)[:5]
@@ -183,10 +231,6 @@ def _describe(failures: list[tuple[Cell, Exception]], folder: RunFolder) -> str:
     states = [folder.state(cell) for cell in folder.study.cells]
     done = f"{states.count('done')} of {len(states)} cells are done."
     return "\n".join([*lines, f"{done} {how_to_resume(folder.path)}"])
-
-
-def _cause(error: Exception) -> str:
-    return str(error) if isinstance(error, QcoreError) else blame(error) or str(error)
 
 
 def how_to_resume(folder: Path) -> str:

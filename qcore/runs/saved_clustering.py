@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from qcore.arrays import Ints
+from qcore.learning.baselines import Prototypes
 from qcore.learning.clustering import ClusterModel
 from qcore.learning.contracts import Grouping
 from qcore.learning.preprocessing import Layers
@@ -22,19 +23,39 @@ class _Header(ModelHeader):
     circuit: CircuitSpec
     power: int
     decimals: int | None = None
+    jitter: float | None = None
 
 
 @dataclass(frozen=True)
-class SavedClustering(SavedModel):
-    kind = "clustering model"
-    circuit: CircuitSpec
-    model: ClusterModel
+class _Assigning(SavedModel):
+    model: ClusterModel | Prototypes
 
     def predict(self, records: Any) -> Ints:
         return np.concatenate(list(in_threads(self.model.assign, self._features(records))))
 
     def predictions_csv(self, records: Any) -> bytes:
         return columns_csv(cluster=self.predict(records))
+
+
+@dataclass(frozen=True)
+class SavedPrototypes(_Assigning):
+    kind = "baseline model"
+    model: Prototypes
+
+    def _parts(self) -> tuple[ModelHeader, Arrays]:
+        return ModelHeader(table=self.schema, format=self.format), vars(self.model)
+
+    @classmethod
+    def _assembled(cls, settings: Callable[[Any], Any], arrays: Arrays) -> Self:
+        header = settings(ModelHeader)
+        return cls(header.table, header.format, Prototypes(**arrays))
+
+
+@dataclass(frozen=True)
+class SavedClustering(_Assigning):
+    kind = "clustering model"
+    model: ClusterModel
+    circuit: CircuitSpec
 
     def _parts(self) -> tuple[_Header, Arrays]:
         model, grouping = self.model, self.model.grouping
@@ -44,6 +65,7 @@ class SavedClustering(SavedModel):
             format=self.format,
             power=grouping.power,
             decimals=model.projection.decimals,
+            jitter=model.projection.jitter,
         )
         return header, {
             "weights": model.weights,
@@ -53,6 +75,7 @@ class SavedClustering(SavedModel):
             "point_clusters": grouping.labels,
             "coefficients": grouping.coefficients,
             "offsets": grouping.offsets,
+            **({} if model.anchors is None else {"anchors": model.anchors}),
             **{f"layer_{depth}": own for depth, own in enumerate(model.projection.layers.maps)},
         }
 
@@ -61,11 +84,22 @@ class SavedClustering(SavedModel):
         header = settings(_Header)
         layers = Layers(tuple(arrays[name] for name in sorted(arrays) if name.startswith("layer_")))
         projection = Projection(
-            arrays["projection"], arrays["projection_offset"], layers, header.decimals
+            arrays["projection"],
+            arrays["projection_offset"],
+            layers,
+            header.decimals,
+            header.jitter,
         )
         grouping = Grouping(
             arrays["point_clusters"], arrays["coefficients"], arrays["offsets"], header.power
         )
         similarity = exact_similarity(header.circuit, len(projection.offset), seed=0)
-        model = ClusterModel(similarity, arrays["weights"], arrays["points"], projection, grouping)
-        return cls(header.table, header.format, header.circuit, model)
+        model = ClusterModel(
+            similarity,
+            arrays["weights"],
+            arrays["points"],
+            projection,
+            grouping,
+            arrays.get("anchors"),
+        )
+        return cls(header.table, header.format, model, header.circuit)

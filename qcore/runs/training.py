@@ -104,9 +104,10 @@ class Training:
     def losses(self) -> list[Loss]:
         """One for each circuit."""
         settings = self.job.classify
-        steepness = settings.steepness if settings.activation == "sigmoid" else None
-        power = 1 if settings.loss == "l1" else 2
-        return [Loss.of(self.examples, own, power, steepness) for own in self.examples.positives]
+        return [
+            Loss.of(self.examples, own, settings.power, settings.slope)
+            for own in self.examples.positives
+        ]
 
     def fit(self, progress: Progress = SILENT) -> Classifier:
         count, embedding = self.network.circuit.num_parameters, self.embedding

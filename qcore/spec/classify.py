@@ -58,6 +58,15 @@ class ClassifySpec(Settings):
     denoise: bool = True
     circuits_per_state: int = Field(default=16, ge=1, le=2048)
 
+    @property
+    def power(self) -> int:
+        return 1 if self.loss == "l1" else 2
+
+    @property
+    def slope(self) -> float | None:
+        """The sigmoid's, if there is one."""
+        return self.steepness if self.activation == "sigmoid" else None
+
     @field_validator(
         "observable", mode="before", json_schema_input_type=str | dict[str, float] | None
     )

@@ -18,13 +18,16 @@ from qcore.data.columns import name_key
 from qcore.errors import InputError
 from qcore.execution.contracts import Backend, Mitigation, require_sendable
 from qcore.execution.workloads import Rows, Shareable
+from qcore.learning.baselines import MOST_PAIRED_ROWS, Baseline
 from qcore.learning.contracts import Clusterer, Kernel
 from qcore.learning.preprocessing import Preprocessing
+from qcore.learning.published_noise import Sigmas
 from qcore.learning.spsa import Spsa
 from qcore.parts import Settings, defaults, problem
 from qcore.queued.contracts import QueuedBackend, is_paid
 from qcore.spec.classify import ClassifySpec, NetworkSpec, ReleaseSpec, Weights
 from qcore.spec.data import DataSpec
+from qcore.spec.evaluation import AuditSpec, EvaluateSpec
 from qcore.spec.part_fields import Named
 
 MAX_QUBITS = 28
@@ -37,15 +40,20 @@ _StepAsWritten = _Step | Literal["none"] | None
 
 
 class PrivacySpec(Settings):
-    mechanism: Literal["gaussian", "none"] = "gaussian"
+    """`published` is the clustering paper's noise, by its `sigmas` or calibrated to `epsilon`."""
+
+    mechanism: Literal["gaussian", "none", "published"] = "gaussian"
     epsilon: float | None = Field(default=None, ge=0.001, le=1000)
     delta: float = Field(default=1e-5, ge=1e-12, le=0.01)
     total: PositiveFloat | None = None
+    sigmas: Sigmas | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.mechanism != "none" and self.epsilon is None:
+        if self.mechanism == "gaussian" and self.epsilon is None:
             raise problem("give `epsilon`, as in `privacy: {epsilon: 1}`")
+        if self.sigmas and self.mechanism != "published":
+            raise problem("these belong to `mechanism: published`", key="sigmas")
         return self
 
 
@@ -101,7 +109,9 @@ class CircuitSpec(Settings):
 
 class ClusterSpec(Settings):
     k: int = Field(ge=1, le=MAX_POINTS)
-    tune: Literal["unsupervised", "labels", "none"] = "unsupervised"
+    tune: Literal["unsupervised", "labels", "paper", "none"] = "unsupervised"
+    baseline: Baseline | Literal["quantum_kmeans", "vqc"] | None = None
+    landmarks: int = Field(default=1000, ge=10, le=MOST_PAIRED_ROWS)
     method: Annotated[Clusterer, Named(Clusterer, "spectral")] = defaults()
     optimizer: Spsa = defaults()
     width: int | None = Field(default=None, ge=1)
@@ -138,11 +148,15 @@ class ExecutionSpec(Settings):
 
     @model_validator(mode="after")
     def _require_shots(self) -> Self:
-        if self.rehearsal and not _is_free(self.backend):
+        if self._stays_here and not _is_free(self.backend):
             object.__setattr__(self, "backend", ExecutionSpec().backend)
         if self.shots is None and not self.backend.exact:
             raise problem(f"{self.backend.name} needs shots, as in `shots: 1000`", key="backend")
         return self
+
+    @property
+    def _stays_here(self) -> bool:
+        return self.rehearsal
 
 
 class QuantumSpec(ExecutionSpec):
@@ -159,6 +173,8 @@ class DataJob(ExecutionSpec):
     data: DataSpec
     privacy: PrivacySpec | None = None
     coreset: CoresetSpec = defaults()
+    evaluate: EvaluateSpec = defaults()
+    audit: AuditSpec | None = None
 
     @model_validator(mode="after")
     def _check_privacy(self) -> Self:
@@ -174,6 +190,16 @@ class DataJob(ExecutionSpec):
                 "budget, as in `privacy: {epsilon: 1}`",
                 key="data",
             )
+        if self.is_as_published and not (self.is_public and self.task in ("kernel", "cluster")):
+            raise problem(
+                "the published pipeline reads the records outside any budget, so it only clusters "
+                "public data",
+                key="privacy.mechanism",
+            )
+        if self.audit and (self.data.releases or self.task not in ("cluster", "classify")):
+            raise problem("an audit needs records, and `task: cluster` or `classify`", key="task")
+        if self.evaluate.picture == "bloch" and self.task != "classify":
+            raise problem("only `task: classify` has a state for each row", key="evaluate.picture")
         if self.uses_ledger and not self.data.name:
             raise problem("private data needs a `name`, under which its budget is kept", key="data")
         try:
@@ -189,7 +215,17 @@ class DataJob(ExecutionSpec):
     @property
     def epsilon(self) -> float | None:
         """The budget of the release, or None if no noise is added."""
-        return self.privacy.epsilon if self.privacy and self.privacy.mechanism != "none" else None
+        return (
+            self.privacy.epsilon if self.privacy and self.privacy.mechanism == "gaussian" else None
+        )
+
+    @property
+    def is_as_published(self) -> bool:
+        return self.privacy is not None and self.privacy.mechanism == "published"
+
+    @property
+    def _stays_here(self) -> bool:
+        return self.rehearsal or self.audit is not None
 
     @property
     def is_public(self) -> bool:
@@ -198,12 +234,12 @@ class DataJob(ExecutionSpec):
 
     @property
     def uses_ledger(self) -> bool:
-        return not self.is_public and self.epsilon is not None
+        return not self.is_public and self.epsilon is not None and not self.audit
 
     @property
     def publishable(self) -> bool:
         """Whether what is learned may be published, or sent to a remote backend."""
-        return self.is_public or self.epsilon is not None
+        return self.is_public or self.uses_ledger
 
     @property
     def rows(self) -> type[Rows]:
@@ -217,7 +253,12 @@ class DataJob(ExecutionSpec):
 
     @property
     def needs_release(self) -> bool:
-        return self.task != "kernel" or self.epsilon is not None or bool(self.data.releases)
+        return self.epsilon is not None or bool(self.data.releases) or not self._takes_records
+
+    @property
+    def _takes_records(self) -> bool:
+        """Whether, with no budget, it works on the records themselves."""
+        return False
 
     @property
     def releases_labels(self) -> bool:
@@ -230,6 +271,20 @@ class Job(DataJob, QuantumSpec):
     task: Literal["kernel", "cluster"]
     cluster: ClusterSpec | None = None
     preprocess: Preprocessing = defaults()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_its_baseline(cls, given: Any) -> Any:
+        """A baseline overrides what it must, so that one sweep can hold them all."""
+        cluster = given.get("cluster") if isinstance(given, dict) else None
+        if not isinstance(cluster, dict) or not (baseline := cluster.get("baseline")):
+            return given
+        if baseline == "none":
+            return {**given, "cluster": cluster | {"baseline": None}}
+        if baseline == "vqc" and isinstance(circuit := given.get("circuit") or {}, dict):
+            return {**given, "circuit": circuit | {"sharing": "none"}}
+        method = {"method": "kernel_kmeans"} if baseline == "quantum_kmeans" else {}
+        return {**given, "cluster": cluster | {"tune": "none", **method}}
 
     @model_validator(mode="after")
     def _check_cluster(self) -> Self:
@@ -245,6 +300,20 @@ class Job(DataJob, QuantumSpec):
                 "Raise `coreset.max_points`",
                 key="cluster.k",
             )
+        if self.cluster.tune == "paper" and not (self.is_as_published and self.data.label_column):
+            raise problem(
+                "it needs a label, and `privacy.mechanism: published`", key="cluster.tune"
+            )
+        if self.is_as_published and (self.classical_baseline or self.circuit.groups):
+            raise problem(
+                "the published pipeline takes no groups or classical baseline", key="privacy"
+            )
+        if self.is_as_published and self.cluster.tune not in ("paper", "none"):
+            raise problem("the published pipeline takes `paper` or `none`", key="cluster.tune")
+        if str(self.classical_baseline).startswith("private_") and not self.epsilon:
+            raise problem(
+                "this baseline is a mechanism, and needs an epsilon", key="cluster.baseline"
+            )
         if self.cluster.width and self.circuit.groups:
             raise problem("with `circuit.groups`, the qubits set the width", key="cluster.width")
         if self.cluster.tune == "labels" and not self.releases_labels:
@@ -256,6 +325,15 @@ class Job(DataJob, QuantumSpec):
         if self.coreset.labels is not None:
             return self.coreset.labels
         return self.cluster is not None and self.cluster.tune == "labels"
+
+    @property
+    def classical_baseline(self) -> Baseline | None:
+        baseline = self.cluster and self.task == "cluster" and self.cluster.baseline
+        return baseline if baseline and baseline != "vqc" and baseline != "quantum_kmeans" else None
+
+    @property
+    def _takes_records(self) -> bool:
+        return self.task == "kernel" or self.is_as_published or bool(self.classical_baseline)
 
 
 class StatesJob(DataJob):

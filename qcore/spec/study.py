@@ -55,13 +55,18 @@ class Study:
 
 
 def load_study(
-    job: str | PathLike[str] | Mapping[str, Any], overrides: Iterable[str] = ()
+    job: str | PathLike[str] | Mapping[str, Any],
+    overrides: Iterable[str] = (),
+    base: Path | None = None,
 ) -> Study:
-    """`overrides` are `key=value` texts with dotted keys and YAML values."""
+    """`overrides` are `key=value` texts with dotted keys and YAML values.
+
+    Relative paths start from `base`, by default the job file's folder.
+    """
     if isinstance(job, Mapping):
         document, folder = Document(dict(job), {(): "job"}), Path()
     else:
-        document, folder = read_job_file(Path(job)), Path(job).parent
+        document, folder = read_job_file(Path(job)), base or Path(job).parent
     origin = document.places[()]
     if not isinstance(document.value, dict):
         raise InputError(f"{origin}: a job is a block of keys, starting with `task: ...`.")

@@ -1,0 +1,78 @@
+"""Label-free clustering beside diffprivlib's k-means: `private_kmeans.py DATA_FOLDER PEER_PYTHON`.
+
+diffprivlib needs an environment of its own, with scikit-learn 1.7. Both get the same features in
+[-1, 1], are timed on fitting them, and are scored on the same held-out fifth.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import qcore
+from qcore.evaluation.metrics import agreement, contingency
+from qcore.runs.dataset import Dataset
+from qcore.spec.data import DataSpec
+
+EPSILONS, SEEDS = (0.1, 0.5, 1, 2, 4, 8), range(5)
+PEER = f"""
+import sys, time, numpy as np
+from diffprivlib.models import KMeans
+train, test, k = np.load(sys.argv[1]), np.load(sys.argv[2]), int(sys.argv[3])
+found = []
+for epsilon in {EPSILONS}:
+    for seed in {SEEDS}:
+        started = time.perf_counter()
+        model = KMeans(k, epsilon=epsilon, bounds=(-1, 1), random_state=seed).fit(train)
+        found.append([time.perf_counter() - started, *model.predict(test)])
+np.save(sys.argv[4], found)
+"""
+
+
+def ours(train, test, k, epsilon, seed):
+    started = time.perf_counter()
+    model = qcore.PrivateQuantumClustering(
+        k,
+        epsilon=epsilon,
+        data_name="benchmark",
+        fresh_release=True,
+        total=1e6,
+        bounds=(-1, 1),
+        seed=seed,
+    ).fit(train)
+    return [time.perf_counter() - started, *model.predict(test)]
+
+
+def summary(runs, labels):
+    scores = [agreement(contingency(run[1:].astype(int), labels)) for run in runs]
+    accuracy, nmi = (np.mean([own[name] for own in scores]) for name in ("accuracy", "nmi"))
+    return f"{accuracy:.1%} | {nmi:.3f} | {np.median(runs[:, 0]):.2f} s"
+
+
+folder, peer = Path(sys.argv[1]), sys.argv[2]
+names = [*(f"c{n}" for n in range(14)), "income"]
+TABLES = {
+    "NSL-KDD": {"path": folder / "nsl_kdd/KDDTrain+.txt.gz", "format": "nsl_kdd"},
+    "Adult": {"path": folder / "adult/adult.csv.gz", "format": {"names": names}, "label": "income"},
+}
+for title, data in TABLES.items():
+    records = Dataset(DataSpec(public=True, **data)).records
+    features, k = np.nan_to_num(records.features(records.schema)), len(records.schema.classes)
+    held_out = np.random.default_rng(0).random(records.count) < 0.2
+    train, test, labels = features[~held_out], features[held_out], records.labels[held_out]
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["QCORE_HOME"] = scratch
+        paths = [f"{scratch}/{name}.npy" for name in ("train", "test", "found")]
+        np.save(paths[0], train), np.save(paths[1], test)
+        subprocess.run([peer, "-W", "ignore", "-c", PEER, *paths[:2], str(k), paths[2]], check=True)
+        theirs = np.load(paths[2]).reshape(len(EPSILONS), len(SEEDS), -1)
+        for epsilon, rival in zip(EPSILONS, theirs, strict=True):
+            mine = np.array([ours(train, test, k, epsilon, seed) for seed in SEEDS])
+            print(
+                f"| {title} | {epsilon} | {summary(mine, labels)} | {summary(rival, labels)} |",
+                flush=True,
+            )

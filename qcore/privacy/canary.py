@@ -1,0 +1,108 @@
+"""An empirical lower bound on epsilon: can the best attacker tell whether one unit took part?
+
+The attacker knows every other record. After each run it replays the mechanism on the neighbouring
+table with the same noisy answers, which gives each read's exact sum in both worlds, and so the
+likelihood ratio. Nothing here trusts the clipping, the calibration or the accountant.
+"""
+
+import math
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import beta, norm
+
+from qcore.arrays import Flags, Floats, Ints
+from qcore.data.columns import Schema
+from qcore.data.records import Records
+from qcore.privacy.accounting import calibrate
+from qcore.privacy.mechanism import Recipe, make_release
+from qcore.privacy.randomness import Randomness
+from qcore.progress import SILENT, Progress
+
+_OTHERS, _CANARY_ROWS = 400, 50
+_CONFIDENCE = 0.95
+
+
+class _Watched(Randomness):
+    """Notes each exact sum. Its answers are `sampler`'s, or else those of an earlier run."""
+
+    def __init__(self, seed: int, sampler: Randomness, earlier: "_Watched | None" = None) -> None:
+        self.secret, self.open_rng = seed.to_bytes(8), np.random.default_rng(seed)
+        self.reads: list[tuple[Ints, Ints, float]] = []
+        self._sampler, self._earlier = sampler, earlier
+
+    def add_noise(self, integers: Ints, scale: float) -> Ints:
+        earlier = self._earlier
+        answer = (
+            earlier.reads[len(self.reads)][1]
+            if earlier
+            else self._sampler.add_noise(integers, scale)
+        )
+        self.reads.append((integers, answer, scale))
+        return answer
+
+
+def evidence_of_canary(
+    schema: Schema,
+    recipe: Recipe,
+    sampler: Callable[[int], Randomness],
+    trials: int,
+    progress: Progress = SILENT,
+) -> tuple[Floats, Flags]:
+    """For each trial, the log likelihood ratio for the canary's presence, and the truth."""
+    worlds, recipe = _neighbours(schema), replace(recipe, holdout=0.0)
+    evidence, truth = np.zeros(trials), np.arange(trials) % 2 == 1
+    for trial in progress.track(range(trials), "Canary trials"):
+        noise, side = sampler(trial), int(truth[trial])
+        seed = secrets.randbits(63) if noise.is_secret else int(noise.open_rng.integers(2**63))
+        real = _Watched(seed, noise)
+        other = _Watched(seed, noise, real)
+        seen, unseen = (
+            make_release(worlds[side], recipe, real),
+            make_release(worlds[1 - side], recipe, other),
+        )
+        ratio = 0.0 if real.reads else float(seen.to_bytes() != unseen.to_bytes())
+        for (own, answer, scale), (rival, *_) in zip(real.reads, other.reads, strict=True):
+            shift, residue = (own - rival) / scale, (answer - own) / scale
+            ratio += float(shift @ (residue + shift / 2))
+        evidence[trial] = ratio if side else -ratio
+    return evidence, truth
+
+
+def lower_bound(evidence: Floats, truth: Flags, delta: float) -> float:
+    """From Clopper-Pearson limits on both error rates. The threshold, zero, is fixed in advance."""
+    false_alarms, misses = (
+        float(
+            np.nan_to_num(beta.ppf((1 + _CONFIDENCE) / 2, wrong.sum() + 1, (~wrong).sum()), nan=1)
+        )
+        for wrong in (evidence[~truth] > 0, evidence[truth] <= 0)
+    )
+    ratios = ((1 - delta - misses) / false_alarms, (1 - delta - false_alarms) / misses)
+    return math.log(max(*ratios, 1))
+
+
+def gaussian_curve(epsilon: float, delta: float) -> tuple[float, float]:
+    """The accuracy and AUC of the best attack on one Gaussian mechanism with this budget."""
+    separation = 1 / calibrate(epsilon, delta)
+    return float(norm.cdf(separation / 2)), float(norm.cdf(separation / 2**0.5))
+
+
+def _neighbours(schema: Schema) -> list[Records]:
+    """Made-up rows near one corner, without and with a unit far beyond the opposite one."""
+    rng, extra = np.random.default_rng(0), _CANARY_ROWS if schema.unit else 1
+    values = np.empty((len(schema.columns), _OTHERS + extra))
+    for row, column in zip(values, schema.columns.values(), strict=True):
+        low, high = column.bounds or (0, 1)
+        row[:] = 0 if column.categories else low + (high - low) * rng.uniform(0.05, 0.07, len(row))
+        row[_OTHERS:] = column.width - 1 if column.categories else high + 1e6 * (high - low)
+    labels = np.arange(_OTHERS + extra) % max(len(schema.classes), 1)
+    labels[_OTHERS:] = 0
+    units = np.minimum(np.arange(_OTHERS + extra), _OTHERS)
+    return [
+        Records.of(
+            schema, values[:, :count], labels[:count], units[:count] if schema.unit else None
+        )
+        for count in (_OTHERS, _OTHERS + extra)
+    ]
