@@ -13,8 +13,20 @@ from scipy.linalg.blas import zherk
 from qcore import QuantumKernel
 from timing import best_seconds
 
-GATES = {"ry": qml.RY, "rz": qml.RZ, "crz": qml.CRZ, "cx": qml.CNOT}
-CASES = [(8, 64), (8, 500), (8, 2000), (4, 500), (12, 500)]
+GATES = {"ry": qml.RY, "rz": qml.RZ, "cp": qml.ControlledPhaseShift, "cx": qml.CNOT}
+CASES = [
+    (4, 10),
+    (4, 500),
+    (4, 10_000),
+    (8, 64),
+    (8, 500),
+    (8, 2000),
+    (8, 10_000),
+    (12, 10),
+    (12, 500),
+    (16, 10),
+    (16, 100),
+]
 
 
 def pennylane_kernel(kernel, rows):
@@ -45,8 +57,8 @@ if __name__ == "__main__":
         rows = np.random.default_rng(count).uniform(-1, 1, (count, qubits))
         kernel = QuantumKernel({"qubits": qubits})
         peer, states = pennylane_kernel(kernel, rows)
-        ours, theirs = best_seconds(partial(kernel, rows)), best_seconds(peer, 3)
-        floor = best_seconds(partial(zherk, 1.0, np.asfortranarray(states)))
+        ours, theirs = best_seconds(partial(kernel, rows), 5), best_seconds(peer, 2)
+        floor = best_seconds(partial(zherk, 1.0, np.asfortranarray(states)), 2)
         print(
             f"{qubits:6} {count:6} {ours * 1e3:10.2f} {theirs * 1e3:13.1f} {theirs / ours:7.1f} "
             f"{floor * 1e3:9.2f} {np.abs(kernel(rows) - peer()).max():19.1e}"

@@ -5,7 +5,12 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from sklearn.base import clone
+from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
 
 import qcore
 from qcore import BudgetError, InputError, PrivateQuantumClustering
@@ -80,3 +85,24 @@ def test_a_frame_is_recognised_however_its_categories_are_declared():
     qcore.PrivateQuantumClustering(1, data_name="one", bounds=bounds).fit(frame)
     with pytest.raises(qcore.BudgetError, match="calls it public"):
         qcore.PrivateQuantumClustering(1, public=True).fit(frame)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("epsilon", [None, 1.0])
+def test_both_estimators_pass_scikit_learns_checks(epsilon):
+    check_estimator(qcore.MixedStateClassifier(public=True, epsilon=epsilon))
+    too_few = {"check_clustering": "at epsilon 1, its 50 rows cannot show three clusters"}
+    clustering = qcore.PrivateQuantumClustering(
+        3, public=True, epsilon=epsilon, circuit={"qubits": 3}
+    )
+    check_estimator(clustering, expected_failed_checks=too_few if epsilon else None)
+
+
+def test_a_private_search_pays_once_for_each_fold():
+    X, y = make_blobs(6000, 3, centers=2, random_state=3)
+    model = qcore.MixedStateClassifier(data_name="folds", total=2.2, bounds=(-1, 1), classes=[0, 1])
+    pipeline = make_pipeline(FunctionTransformer(lambda rows: rows / 15), model)
+    search = GridSearchCV(pipeline, {"mixedstateclassifier__loss": ["l1", "l2"]}, cv=3).fit(X, y)
+    assert search.best_score_ > 0.95 and len(Ledger().account("folds").charges) == 4
+    with pytest.raises(qcore.BudgetError, match="raise the total"):
+        pipeline.fit(X[1:], y[1:])

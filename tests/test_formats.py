@@ -99,7 +99,8 @@ def test_a_workbook_as_people_lay_it_out():
     frame, records = read("t.xlsx", format={"skip_rows": 1})
     np.testing.assert_equal(frame["age"].tolist(), [31, 47.5, np.nan])
     assert all(
-        word in " ".join(records.warnings) for word in ("Only the sheet", "#DIV/0!", "no values")
+        word in " ".join(records.warnings)
+        for word in ("Only the sheet", "#DIV/0!", "100% of its values are missing")
     )
     with pytest.raises(InputError, match="Did you mean 'Totals'"):
         read("t.xlsx", format={"sheet": "Total"})
@@ -170,3 +171,17 @@ def test_a_frames_own_types_are_read():
     np.testing.assert_equal(
         chunk.values["admitted"], (frame["admitted"] - pd.Timestamp(0)).dt.days.to_numpy()
     )
+
+
+def test_exports_of_other_programs():
+    frame = export(60)[["age"]].assign(hashed=[bytes([255, n]) for n in range(60)], tags=[[1]] * 60)
+    frame.to_parquet("t.parquet")
+    assert len(set(read("t.parquet", unit="hashed", ignore="tags")[1].units)) == 60
+    frame[["age"]].to_csv("t.csv")
+    assert list(read("t.csv")[0]) == ["age"]
+    Path("t.arff").write_text("@relation r\n@attribute date date 'yyyy-MM-dd'\n@data\n1970-01-03\n")
+    assert read("t.arff", public=True)[0]["date"].tolist() == [2]
+    Path("t.tsv").write_text("a\tb\n12,50\t1.234\n13,25\t2.500\n")
+    with pytest.raises(InputError, match="thousands or decimals"):
+        read("t.tsv")
+    assert read("t.tsv", format={"decimal": ","})[0]["b"].tolist() == [1234, 2500]

@@ -30,6 +30,9 @@ Out = Annotated[
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Processes for the cells. Default: all cores, if it pays.")
 ]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Learn on this Dask cluster.")
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a value, by its dotted key."),
@@ -87,6 +90,7 @@ def run(
         Path | None, typer.Option(help="Where the job's paths start. Default: its own folder.")
     ] = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     overrides: Overrides = None,
     confirm_data: ConfirmData = False,
     reuse_release: ReuseRelease = False,
@@ -97,7 +101,13 @@ def run(
 ) -> None:
     """Run a job. Running it again into the same folder finishes what is left."""
     consent = {"confirm_data": confirm_data, "reuse_release": reuse_release}
-    options = {"rehearse": rehearse, "detach": detach, "workers": workers, **consent}
+    options = {
+        "rehearse": rehearse,
+        "detach": detach,
+        "workers": workers,
+        "scheduler": scheduler,
+        **consent,
+    }
     if not job.is_dir():
         _run(_study(job, overrides or [], data), out, **options)
         return
@@ -177,6 +187,7 @@ def plan(job: JobPath, overrides: Overrides = None) -> None:
 def resume(
     folder: RunPath,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     confirm_data: ConfirmData = False,
     reuse_release: ReuseRelease = False,
     detach: Detach = False,
@@ -193,6 +204,7 @@ def resume(
         _study(folder / "job.yaml", []),
         folder,
         workers=workers,
+        scheduler=scheduler,
         detach=detach,
         max_seconds=max_seconds,
         **consent,

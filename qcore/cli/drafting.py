@@ -18,6 +18,7 @@ from qcore.spec.validation import validate
 from qcore.spec.yaml_text import inline_yaml, load_yaml
 
 _KEPT_SNPS = 256
+_BETTER = ("better: [low, high]", "better: add `bounds: [first day, last day]`")
 _WHY_IGNORED = {
     "category": "to use it, move it to `columns` with its categories, as in [first, second]",
     "identifier": "an identifier",
@@ -63,7 +64,10 @@ def write_draft(file: Path, out: Path | None, wishes: Wishes, *, is_confirmed: b
     _require_absent(out := out or Path(f"{stem}.yaml"))
     data, table, written_format = _opened(file, wishes)
     source = data.source
-    settled = {name_key(n) for n in (*source.columns(), *source.ignored(), source.label() or "")}
+    settled = {
+        name_key(n)
+        for n in (*source.columns(), *source.ignored(), *table.ids, source.label() or "")
+    }
     names = [] if table.undeclared else [n for n in table.names if name_key(n) not in settled]
     guesses = guess_columns(table, names, whole=wishes.public)
     known = {name: guess.values for name, guess in guesses.items()} if wishes.public else {}
@@ -84,6 +88,8 @@ def write_draft(file: Path, out: Path | None, wishes: Wishes, *, is_confirmed: b
     draft = _Draft(guesses, known, label, unit or _likely_unit(guesses, source.unit()))
     if not wishes.public and guesses:
         print(*(f"  {name}: {draft.role(name)}" for name in guesses), sep="\n")
+        if not (draft.unit or source.unit()):
+            print("Each row is taken to be a different person. If not, name their id with --unit.")
         question = "The job will publish these names and kinds. Are they right, and from a header?"
         if not (is_confirmed or SILENT.confirm(question)):
             raise InputError(
@@ -142,7 +148,10 @@ class _Draft:
     unit: str | None
 
     def role(self, name: str) -> str:
-        return "the person" if name == self.unit else self.guesses[name].kind
+        guess = self.guesses[name]
+        order = guess.bare.get("order") if isinstance(guess.bare, dict) else None
+        first = f", {'day' if order == 'dmy' else 'month'} first" if order else ""
+        return "the person" if name == self.unit else guess.kind + first
 
     def text(self, head: list[tuple[str, Any, str]], *, is_public: bool) -> str:
 
@@ -161,7 +170,9 @@ class _Draft:
                 )
             elif name != self.unit and written:
                 is_open = Column.model_validate(written).needs_bounds
-                columns.append(_line(4, name, written, "better: [low, high]" if is_open else ""))
+                columns.append(
+                    _line(4, name, written, _BETTER[isinstance(written, dict)] if is_open else "")
+                )
             elif name != self.unit:
                 ignored.append(_line(4, None, name, _WHY_IGNORED[guess.kind]))
         lines = ["task: cluster", "data:", *(_line(2, *entry) for entry in head)]

@@ -13,7 +13,10 @@ from qcore.data.columns import Column, name_key
 from qcore.data.contracts import Table
 from qcore.data.survey import MOST_CATEGORIES, Seen, survey
 
-_PERSON = r"(patient|subject|person|user|customer|client|member|employee|student|participant)"
+_PERSON = (
+    r"(pat|patient|nhs|medical[ _]?record|subject|"
+    r"person|user|customer|client|member|employee|student|participant)"
+)
 _IDENTIFIER = (
     r"(.*[ _.-])?(id|uuid|mrn|ssn|email|phone|zip|postcode)|(first|last|full|sur)?[ _]?name"
 )

@@ -32,15 +32,16 @@ class Tally:
 
     `marks` are the decimal marks seen where they could be nothing else. `doubtful` are cells such
     as 1,234 or 1.234 that have two readings, and were read with a decimal point. For dates, the
-    marks are orders of day and month.
+    marks are orders of day and month. `assumed` has such a cell for each mark taken on trust.
     """
 
     unreadable: int = 0
     example: str = ""
     marks: set[str] = field(default_factory=set)
     doubtful: set[str] = field(default_factory=set)
+    assumed: dict[str, str] = field(default_factory=dict)
     clipped: int = 0
-    has_values: bool = False
+    gaps: int = 0
 
 
 def parse_numbers(cells: pa.Array, notation: Notation, tally: Tally) -> Floats:
@@ -51,7 +52,13 @@ def parse_numbers(cells: pa.Array, notation: Notation, tally: Tally) -> Floats:
     plain = pc.match_substring_regex(cells, _PLAIN[notation.decimal])
     spelled = pc.if_else(plain, cells, None)
     for mark in {".", notation.decimal}:
-        if pc.any(pc.match_substring(spelled, mark)).as_py():
+        if not pc.any(has_mark := pc.match_substring(spelled, mark)).as_py():
+            continue
+        # 1.234 is read by the table's usual mark, but is no evidence for it.
+        could_group = pc.match_substring_regex(spelled, r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$")
+        if could_group.true_count and not notation.stated:
+            tally.assumed[mark] = spelled.filter(could_group)[0].as_py()
+        if has_mark.true_count > could_group.true_count:
             tally.marks.add(mark)
     if notation.decimal == ",":
         spelled = pc.replace_substring(spelled, ",", ".")
@@ -72,6 +79,11 @@ def parse_booleans(cells: pa.Array, tally: Tally) -> Floats:
 
 
 def as_text(cells: pa.Array) -> pa.Array:
+    if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
+        # Such as hashed ids, which need only be told apart.
+        return pa.array(
+            ["" if cell is None else _spelled(cell) for cell in cells.to_pylist()], pa.string()
+        )
     text = pc.cast(cells, pa.string())
     if pa.types.is_floating(cells.type):
         # Arrow would write a long code as 1e+10.
@@ -79,6 +91,10 @@ def as_text(cells: pa.Array) -> pa.Array:
         whole = pc.cast(pc.if_else(is_whole, cells, None), pa.int64(), safe=False)
         text = pc.coalesce(pc.cast(whole, pa.string()), text)
     return text.fill_null("")
+
+
+def _spelled(cell: object) -> str:
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
 
 
 def _floats(numbers: pa.Array) -> Floats:
@@ -114,6 +130,7 @@ def _number(notation: Notation, tally: Tally, text: str) -> float | None:
     if len(set(readings.values())) < 2:
         return next(iter(readings.values()), None)
     if notation.stated or notation.decimal in spelled:
+        tally.assumed |= {} if notation.stated else {notation.decimal: text}
         return readings[notation.decimal]
     if len(tally.doubtful) < 2:
         tally.doubtful.add(text)

@@ -33,7 +33,7 @@ class Table:
     How one row is read must not depend on any other row. Reading may add to `warnings`.
     `hint` is advice for when a column is not found. `undeclared` stands for every column that
     nothing else declares. With `names_fault`, the names say something about the records, and
-    private data is refused with that message. The column `id` is never a feature.
+    private data is refused with that message. The columns `ids` are never features.
     `described` is what the file says of its own columns, which counts only if it is public.
     """
 
@@ -45,7 +45,7 @@ class Table:
     hint: str = ""
     undeclared: Column | None = None
     names_fault: str = ""
-    id: str | None = None
+    ids: tuple[str, ...] = ()
     described: dict[str, Column] = field(default_factory=dict)
 
     @cached_property

@@ -64,7 +64,7 @@ def with_labels(
             table.warnings.add(f"{rows - matched:,} rows are not in {labels.origin}.")
 
     others = [name for name in table.names if name_key(name) != label]
-    return replace(table, names=[*others, column], batches=batches, id=own_id)
+    return replace(table, names=[*others, column], batches=batches, ids=(*table.ids, own_id))
 
 
 def _lookup(labels: Table, on: str, column: str, warnings: set[str]) -> tuple[pa.Array, pa.Array]:

@@ -42,7 +42,7 @@ def resolve_schema(
     """
     if table.names_fault and not public:
         raise InputError(f"{table.origin}: {table.names_fault}")
-    left_out = {find_column(table, name, role="data.ignore") for name in ignore} | {table.id}
+    left_out = {find_column(table, name, role="data.ignore") for name in ignore} | set(table.ids)
     if unit:
         left_out.add(find_column(table, unit, role="data.unit"))
     label_column = label and find_column(table, label, role="data.label")

@@ -20,7 +20,7 @@ from qcore.data.columns import Cells, Column, Schema, name_key
 from qcore.data.contracts import Table
 from qcore.data.dates import parse_dates
 from qcore.data.layout import find_column
-from qcore.data.review import review
+from qcore.data.review import MARK_HINT, review
 from qcore.data.spool import Spool
 from qcore.errors import InputError, located
 from qcore.progress import SILENT, Progress
@@ -119,7 +119,7 @@ def read_records(
         for index, (name, column) in enumerate(parsed_columns.items()):
             values[index] = _parse(cells[spelling[name]], column, table, tallies[name])
             digests[name].update(values[index].tobytes())
-            tallies[name].has_values = tallies[name].has_values or not np.isnan(values[index]).all()
+            tallies[name].gaps += int(np.isnan(values[index]).sum()) * (name != schema.label)
         if schema.unit:
             ids.append(_unit_digests(batch[spelling[schema.unit]]))
             digests[schema.unit].update(ids[-1])
@@ -134,6 +134,13 @@ def read_records(
     marks = {mark for tally in tallies.values() for mark in tally.marks & {".", ","}}
     warnings = sorted(table.warnings)
     for name, tally in tallies.items():
+        if contradicted := [
+            cell for mark, cell in tally.assumed.items() if marks and mark not in marks
+        ]:
+            raise InputError(
+                f"{table.origin}, column {spelling[name]!r}: {contradicted[0]!r} could hold "
+                f"thousands or decimals. {MARK_HINT}"
+            )
         if marks == {"."} and parsed_columns[name].kind != "date":
             tally.doubtful.clear()
         with located(f"{table.origin}, column {spelling[name]!r}"):

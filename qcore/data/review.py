@@ -4,7 +4,7 @@ from qcore.data.cells import Tally
 from qcore.data.columns import Column
 from qcore.errors import InputError
 
-_MARK_HINT = "Give the decimal mark: `data.format: {decimal: '.'}` or `{decimal: ','}`."
+MARK_HINT = "Give the decimal mark: `data.format: {decimal: '.'}` or `{decimal: ','}`."
 
 
 def review(tally: Tally, column: Column, *, rows: int, for_fitting: bool) -> list[str]:
@@ -31,12 +31,13 @@ def review(tally: Tally, column: Column, *, rows: int, for_fitting: bool) -> lis
             "of two digits."
         )
     if len(tally.doubtful) > 1 or (doubtful and "," in tally.marks):
-        raise InputError(f"{doubtful} could hold thousands or decimals. {_MARK_HINT}")
+        raise InputError(f"{doubtful} could hold thousands or decimals. {MARK_HINT}")
     warnings = {
         f"{tally.unreadable:,} unreadable or undeclared values, such as {example}, were treated "
         "as missing.": tally.unreadable,
-        "it has no values.": not tally.has_values,
+        f"{tally.gaps / rows:.0%} of its values are missing. Where a cluster has none, its typical "
+        "value means nothing.": for_fitting and tally.gaps > max(rows / 10, 2),
         f"{tally.clipped:,} values outside the bounds were clipped.": tally.clipped,
-        f"{doubtful} was read taking '.' as the decimal mark. {_MARK_HINT}": doubtful,
+        f"{doubtful} was read taking '.' as the decimal mark. {MARK_HINT}": doubtful,
     }
     return [warning for warning, applies in warnings.items() if applies]

@@ -35,6 +35,9 @@ class Spool:
         for array in arrays:
             np.save(self._file, array, allow_pickle=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_held": list(self), "_bytes": 0, "_spilled": []}
+
     def __len__(self) -> int:
         return len(self._held) + len(self._spilled)
 

@@ -67,7 +67,11 @@ def survey(
         for name, cells in zip(batch.schema.names, batch.columns, strict=True):
             so_far = seen.setdefault(name, Seen(declared.get(name, Column())))
             if len(so_far.distinct) <= MOST_CATEGORIES:
-                texts = as_text(cells.unique()[: 8 * MOST_CATEGORIES]).to_pylist()
+                texts = as_text(
+                    (as_text(cells) if pa.types.is_nested(cells.type) else cells).unique()[
+                        : 8 * MOST_CATEGORIES
+                    ]
+                ).to_pylist()
                 if not so_far.distinct and name not in declared and _are_dates(texts):
                     so_far.column = Column(kind="date")
                 for text in texts:

@@ -1,12 +1,14 @@
 """What the estimators share: making a job of their arguments, and getting its release."""
 
 import secrets
+import warnings
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import PrivateAttr
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from qcore.data.columns import UNNAMED_LABEL, name_key
 from qcore.data.contracts import Generator, Table
@@ -42,6 +44,23 @@ class ReleasingEstimator(BaseEstimator):  # type: ignore[misc]
         for name in arguments.keys() - {"self"}:
             setattr(self, name, arguments[name])
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def _checked(self, X: Any, *, reset: bool = False) -> Any:
+        """Frames are matched to the model by their names, and arrays by position."""
+        if not reset:
+            check_is_fitted(self, "model_")
+        if hasattr(X, "columns"):
+            return validate_data(self, X, skip_check_array=True) if reset else X
+        if isinstance(X, list | tuple) and isinstance(next(iter(X), None), list | tuple):
+            X = np.asarray(X, dtype=object)
+        X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+        with warnings.catch_warnings(action="ignore"):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
@@ -52,7 +71,7 @@ class ReleasingEstimator(BaseEstimator):  # type: ignore[misc]
                 "Private data needs `epsilon` and `data_name`, under which its budget is kept. "
                 "For data that anyone may see, pass public=True."
             )
-        columns = columns_of(X)
+        columns = columns_of(self._checked(X, reset=True))
         declared = _declarations(self.bounds, list(columns))
         label = name if isinstance(name := getattr(y, "name", None), str) else UNNAMED_LABEL
         label = UNNAMED_LABEL if name_key(label) in map(name_key, columns) else label
@@ -100,6 +119,9 @@ class ReleasingEstimator(BaseEstimator):  # type: ignore[misc]
             self._note(given.release, guarantee_of(given.release))
             return job, Material(given.release)
         custodian = Custodian(datasets, Consent(self.confirm_data, self.reuse_release))
+        if not (self.reuse_release or self.data_version) and custodian.has_changed(job):
+            version = {"version": f"rows {given.fingerprint[:16]}"}
+            job = job.model_copy(update={"data": job.data.model_copy(update=version)})
         custodian.admit([job])
         if is_paid(backend := job.backend) and any(quote.new for quote in custodian.quote([job])):
             # A cap that refuses the fit must do so before any epsilon is spent.

@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
 
 from qcore.arrays import Floats
 from qcore.data.columns import as_categories, category_key
@@ -60,14 +61,22 @@ class MixedStateClassifier(ClassifierMixin, ReleasingEstimator):  # type: ignore
     ) -> None:
         self._keep(locals())
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # On a few hundred rows, the noise wins.
+        tags.classifier_tags.poor_score = self.epsilon is not None
+        return tags
+
     def fit(self, X: Any, y: Any, units: Any = None, *, resend: bool = False) -> Self:
         """`units` gives each row's person, to protect people rather than rows."""
         if y is None:
             raise InputError(
                 "MixedStateClassifier requires y to be passed, but the target y is None."
             )
-        if np.ndim(y) != 1:
+        if not hasattr(y, "name"):
             y = column_or_1d(y, warn=True)
+        if self.classes is None and self.public:
+            check_classification_targets(y)
         blocks = self._blocks(X, y, units, states=self.states)
         self._fit({**blocks, "release": self._given("batches", "batching")}, resend)
         return self._with_classes(y if self.classes is None else self.classes)
@@ -83,7 +92,7 @@ class MixedStateClassifier(ClassifierMixin, ReleasingEstimator):  # type: ignore
         return self._with_classes(names if self.classes is None else self.classes)
 
     def decision_function(self, X: Any) -> Floats:
-        check_is_fitted(self, "model_")
+        X = self._checked(X)
         scores = self.model_.decide(X)[:, self._columns]
         return scores[:, 1] if scores.shape[1] == 2 else scores
 

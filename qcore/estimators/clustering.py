@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from sklearn.base import ClusterMixin
-from sklearn.utils.validation import check_is_fitted
 
 from qcore.arrays import Ints
 from qcore.errors import InputError
@@ -20,9 +19,9 @@ from qcore.spec.validation import validate
 class PrivateQuantumClustering(ClusterMixin, ReleasingEstimator):  # type: ignore[misc]
     """Quantum-kernel clustering of a differentially private coreset.
 
-    Private data needs `data_name`, the ledger's key. Fitting again reuses the stored release, and
-    stops if the rows have changed. To pay for a new one, give another `data_version`, or set
-    `fresh_release` to pay for every fit. A private fit keeps only released values, so it has no
+    Private data needs `data_name`, the ledger's key. Fitting the same rows again reuses their
+    release, and a fit on other rows is charged, within `total`. With `fresh_release`, every fit is
+    charged. A private fit keeps only released values, so it has no
     `labels_`: call `predict`.
 
     `bounds` is one (low, high) for all columns, a declaration for each, or a dict by column name,
@@ -86,7 +85,7 @@ class PrivateQuantumClustering(ClusterMixin, ReleasingEstimator):  # type: ignor
         return self
 
     def predict(self, X: Any) -> Ints:
-        check_is_fitted(self, "model_")
+        X = self._checked(X)
         return self.model_.predict(X)
 
     def fit_predict(self, X: Any, y: Any = None, units: Any = None) -> Ints:

@@ -27,6 +27,8 @@ def with_interval(summary: Summary | None) -> str:
 def privacy_statement(privacy: dict[str, Any]) -> str:
     if privacy["guarantee"] == "no data":
         return "This job reads no records."
+    if privacy["guarantee"] == "rehearsal":
+        return "This is a rehearsal on made-up rows, run here. It says nothing about the real data."
     if privacy["guarantee"] == "audit":
         return "This is an audit. Its refits were not stored or charged, and carry no guarantee."
     if privacy["guarantee"] == "none":

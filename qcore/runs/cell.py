@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from qcore.execution.contracts import Backend
@@ -14,7 +13,7 @@ from qcore.queued.queue import Queue
 from qcore.runs import classify_task, cluster_task, expectation_task, kernel_task, release_task
 from qcore.runs.auditing import Audit
 from qcore.runs.custodian import Custodian
-from qcore.runs.dataset import Dataset, Datasets, Input, Pool
+from qcore.runs.dataset import Datasets, Input, Pool
 from qcore.runs.folder import RunFolder, write_files, write_summary
 from qcore.runs.outputs import Learned, Outputs
 from qcore.runs.task import Material, Task
@@ -23,7 +22,6 @@ from qcore.spec.job import DataJob, Job, StatesJob
 from qcore.spec.study import Cell
 
 _NO_BUDGET: dict[str, Any] = {"epsilon": None, "epsilon_total": None, "delta": None}
-_REHEARSED = "This is a rehearsal on synthetic rows, run here. It says nothing about the real data."
 TASKS = {
     name: Task(module.check, module.rehearse, module.learn)
     for name, module in {
@@ -60,70 +58,86 @@ def run_cell(
 ) -> None:
     job, started = cell.job, time.perf_counter()
     if isinstance(job, ExpectationJob):
-        outputs = expectation_task.measure(job)
-        write_files(folder.scored_place(cell), outputs)
-        summary = _summary(outputs, job.backend, _NO_BUDGET | {"guarantee": "no data"})
-        summary["fingerprint"] = expectation_task.fingerprint(job)
+        outputs, fingerprint = expectation_task.measure(job), expectation_task.fingerprint(job)
+        privacy = _NO_BUDGET | {"guarantee": "no data"}
+    elif job.audit:
+        dataset = datasets.table(job.data)
+        outputs = Audit(job, job.audit, dataset, TASKS[job.task], progress).run()
+        claim = {"epsilon": job.epsilon, "delta": job.privacy and job.privacy.delta}
+        outputs.privacy |= {"guarantee": "audit"}
+        privacy, fingerprint = _NO_BUDGET | claim, _fingerprint(job, dataset)
     else:
-        given = datasets[job.data]
+        lesson = Lesson(job, cell, folder, datasets[job.data], custodian)
+        lesson.finish(TASKS[job.task].learn(job, lesson.material, progress))
+        return
+    write_files(folder.scored_place(cell), outputs)
+    summary = _summary(outputs, job.backend, privacy)
+    write_summary(folder.scored_place(cell), summary | _closing(fingerprint, started))
+
+
+class Lesson:
+    """A cell around its learning, which needs only `material` and so can be done elsewhere."""
+
+    def __init__(
+        self, job: DataJob, cell: Cell, folder: RunFolder, given: Input, custodian: Custodian
+    ) -> None:
+        self._job, self._given, self._custodian = job, given, custodian
+        self._places = folder.learned_place(cell), folder.scored_place(cell)
+        self._started, self._is_current = time.perf_counter(), True
         if isinstance(given, Pool):
-            summary = _learn_from_sites(job, folder.learned_place(cell), given, progress)
-        elif job.audit:
-            outputs = Audit(job, job.audit, given, TASKS[job.task], progress).run()
-            claim = {"epsilon": job.epsilon, "delta": job.privacy and job.privacy.delta}
-            summary = _summary(outputs, job.backend, _NO_BUDGET | claim)
-            summary["privacy"]["guarantee"] = "audit"
-        else:
-            summary = _learn_and_score(job, cell, folder, given, custodian, progress)
-        summary["fingerprint"] = _fingerprint(job, given)
-    summary["seconds"] = round(time.perf_counter() - started, 3)
-    write_summary(folder.scored_place(cell), summary)
+            self.material = Material(given.release)
+            return
+        stored = custodian.release(job) if job.needs_release else None
+        self._is_current = not stored or stored.fingerprint == given.fingerprint
+        share = job.holdout if self._is_current and job.task != "kernel" else 0.0
+        secret = (stored or SeededRandomness(job.seed)).secret
+        self._held_out = held_out_rows(given.records, share, secret)
+        records = None if job.epsilon else (given.records, self._held_out)
+        self.material = Material(stored.release if stored else None, records)
+
+    def finish(self, learned: Learned) -> None:
+        job, given, outputs = self._job, self._given, learned.outputs
+        (learned_place, scored_place), material = self._places, self.material
+        release = material.release if material.has_release else None
+        privacy = privacy_of(job, release, self._custodian)
+        outputs.notes += given.notes
+        if isinstance(given, Pool):
+            outputs.details["sites"] = {name: guarantee_of(r) for name, r in given.sites.items()}
+            pooled = "disjoint sites" if job.data.disjoint else "sites that may share people"
+            privacy |= {"epsilon_total": None, "pooled": pooled}
+        elif release and job.publishable:
+            outputs.files["release.npz"] = release.to_bytes()
+        if job.rehearsal:
+            # A model of made-up rows must not be mistaken for a real one.
+            outputs.files.pop("model.npz", None)
+            outputs.privacy["guarantee"] = "rehearsal"
+        write_files(learned_place, outputs)
+        summary = _summary(outputs, job.backend, privacy)
+        if learned_place != scored_place:
+            write_summary(learned_place, summary)
+
+        write_files(scored_place, scored := self._scored(learned))
+        summary |= {
+            "metrics": scored.metrics | outputs.metrics,
+            "notes": outputs.notes + scored.notes,
+            "details": outputs.details | scored.details,
+            "files": [*(outputs.files if learned_place == scored_place else ()), *scored.files],
+        }
+        write_summary(scored_place, summary | _closing(_fingerprint(job, given), self._started))
+
+    def _scored(self, learned: Learned) -> Outputs:
+        if isinstance(self._given, Pool):
+            return Outputs()
+        records = self._given.records
+        scored = learned.score(records, self._held_out) if learned.score else Outputs()
+        if learned.score and not self._is_current:
+            scored.notes.append("The data changed after its release, so all rows are scored.")
+        scored.notes += records.warnings
+        return scored
 
 
-def _learn_from_sites(job: DataJob, place: Path, pool: Pool, progress: Progress) -> dict[str, Any]:
-    outputs = TASKS[job.task].learn(job, Material(pool.release), progress).outputs
-    write_files(place, outputs)
-    outputs.details["sites"] = {name: guarantee_of(own) for name, own in pool.sites.items()}
-    pooled = "disjoint sites" if job.data.disjoint else "sites that may share people"
-    return _summary(
-        outputs, job.backend, guarantee_of(pool.release) | {"epsilon_total": None, "pooled": pooled}
-    )
-
-
-def _learn_and_score(
-    job: DataJob,
-    cell: Cell,
-    folder: RunFolder,
-    dataset: Dataset,
-    custodian: Custodian,
-    progress: Progress,
-) -> dict[str, Any]:
-    records = dataset.records
-    stored = custodian.release(job) if job.needs_release else None
-    release = stored.release if stored else None
-    is_current = not stored or stored.fingerprint == records.fingerprint
-    share = job.holdout if is_current and job.task != "kernel" else 0.0
-    held_out = held_out_rows(records, share, (stored or SeededRandomness(job.seed)).secret)
-    material = Material(release, None if job.epsilon else (records, held_out))
-    learned: Learned = TASKS[job.task].learn(job, material, progress)
-    if release and job.publishable:
-        learned.outputs.files["release.npz"] = release.to_bytes()
-    learned.outputs.notes += [_REHEARSED] * job.rehearsal + dataset.notes
-    write_files(folder.learned_place(cell), learned.outputs)
-    summary = _summary(learned.outputs, job.backend, privacy_of(job, release, custodian))
-    if not (is_together := folder.learned_place(cell) == folder.scored_place(cell)):
-        write_summary(folder.learned_place(cell), summary)
-
-    scored = learned.score(records, held_out) if learned.score else Outputs()
-    if learned.score and not is_current:
-        scored.notes.append("The data changed after its release, so all rows are scored.")
-    write_files(folder.scored_place(cell), scored)
-    return summary | {
-        "metrics": scored.metrics | summary["metrics"],
-        "notes": learned.outputs.notes + scored.notes + records.warnings,
-        "details": summary["details"] | scored.details,
-        "files": [*(learned.outputs.files if is_together else ()), *scored.files],
-    }
+def _closing(fingerprint: str, started: float) -> dict[str, Any]:
+    return {"fingerprint": fingerprint, "seconds": round(time.perf_counter() - started, 3)}
 
 
 def _summary(outputs: Outputs, backend: Backend, privacy: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
@@ -98,7 +97,8 @@ def score(
 def attack_surface(model: SavedClassifier, release: GlobalStates) -> Target:
     """The loss is the span attack's: how far a record lies outside its class's released state."""
 
-    @cache
+    inverses: dict[int, States] = {}
+
     def inverse(label: int) -> States:
         values, vectors = np.linalg.eigh(release.sums[release.labels == label].sum(axis=0))
         ridge = 3 * (len(values) * release.variances[release.labels == label, 1].sum()) ** 0.5
@@ -109,7 +109,9 @@ def attack_surface(model: SavedClassifier, release: GlobalStates) -> Target:
         losses, labels = np.empty(len(labels)), np.maximum(labels, 0)
         for label in np.unique(labels).tolist():
             own = model.embedding.vectors(features[labels == label])
-            weights = inverse(label) * max(release.sizes[release.labels == label].sum(), 1)
+            if label not in inverses:
+                inverses[label] = inverse(label)
+            weights = inverses[label] * max(release.sizes[release.labels == label].sum(), 1)
             losses[labels == label] = _quadratic(own, weights)
         return losses
 

@@ -92,6 +92,11 @@ class Custodian:
         new = [(r, made[r.name, r.key]) for r in wanted if (r.name, r.key) in made]
         self.ledger.commit(new, claims)
 
+    def has_changed(self, job: DataJob) -> bool:
+        """Whether the ledger holds the job's release, made from other rows."""
+        stored = self.ledger.stored(self._request(job)) if job.uses_ledger else None
+        return stored is not None and stored.fingerprint != self._datasets[job.data].fingerprint
+
     def receipts(self, jobs: Sequence[DataJob]) -> set[str]:
         """Marks of the releases that this ledger holds for the jobs."""
         requests = {self._request(job) for job in jobs if job.uses_ledger}

@@ -53,14 +53,19 @@ class RunFolder:
         except filelock.Timeout:
             return True
 
+    def summary(self, cell: Cell) -> dict[str, Any] | None:
+        """The fullest one, if the cell is whole on both sides of private/."""
+        learned, scored = self.learned_place(cell), self.scored_place(cell)
+        return read_summary(scored) if learned == scored or read_summary(learned) else None
+
     def state(self, cell: Cell) -> str:
-        if read_summary(self.scored_place(cell)):
+        if self.summary(cell):
             return "done"
         return "failed" if self.error_log(cell).exists() else "waiting"
 
     def fingerprints(self) -> set[str]:
         """Of the input behind each finished cell."""
-        summaries = (read_summary(self.scored_place(cell)) for cell in self.study.cells)
+        summaries = (self.summary(cell) for cell in self.study.cells)
         return {summary["fingerprint"] for summary in summaries if summary}
 
     def error_log(self, cell: Cell) -> Path:
@@ -154,15 +159,21 @@ def write_files(place: Path, outputs: Outputs) -> None:
 
 def write_summary(place: Path, summary: dict[str, Any]) -> None:
     """Written last, so a summary means that the files beside it are whole."""
-    text = json.dumps({"format_version": FORMAT_VERSION, **summary}, indent=1)
+    sizes = {name: (place / name).stat().st_size for name in summary["files"]}
+    text = json.dumps({"format_version": FORMAT_VERSION, **summary, "files": sizes}, indent=1)
     write_whole(place / _SUMMARY, f"{text}\n".encode())
 
 
 def read_summary(place: Path) -> dict[str, Any] | None:
-    """None if the cell has to be run, or run again."""
+    """None if the cell has to be run, or run again since a file of it is missing or cut short."""
     try:
         summary: dict[str, Any] = json.loads((place / _SUMMARY).read_bytes())
     except (FileNotFoundError, ValueError):
         return None
     require_known_version(summary["format_version"], source=place / _SUMMARY)
-    return summary
+    files = ((place / name, size) for name, size in summary["files"].items())
+    return (
+        summary
+        if all(own.is_file() and own.stat().st_size == size for own, size in files)
+        else None
+    )

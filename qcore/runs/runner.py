@@ -6,7 +6,7 @@ import math
 import re
 import shlex
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from numbers import Real
@@ -27,9 +27,10 @@ from qcore.runs import index
 from qcore.runs.cell import check_cell, run_cell, served
 from qcore.runs.custodian import Consent, Custodian
 from qcore.runs.dataset import Datasets
-from qcore.runs.folder import RunFolder, read_summary
+from qcore.runs.folder import RunFolder
 from qcore.runs.planning import device_jobs, plan_cell
 from qcore.runs.results import RunResult, write_results
+from qcore.runs.scheduler import connect, may_travel, on_workers
 from qcore.runs.workers import Failure, failure_of, in_processes, worthwhile_workers
 from qcore.spec.job import DataJob
 from qcore.spec.study import Cell, Study, load_study
@@ -47,6 +48,7 @@ def run(
     resend: bool = False,
     max_seconds: float | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress = SILENT,
 ) -> RunResult:
     """Run a job file or dict into the folder `out`. Running it there again resumes it.
@@ -56,6 +58,7 @@ def run(
 
     `rehearse` checks the real data, and then runs on synthetic rows, here and at no cost.
     `workers` is the most processes to run cells in. By default, all cores are used where it pays.
+    `scheduler` is the address of a Dask cluster to learn on.
 
     On hardware, `detach` returns once the jobs are sent, `resend` sends uncertain ones again, and
     `max_seconds` replaces the cap.
@@ -107,12 +110,14 @@ def run(
             seconds.append(time.perf_counter() - started)
         else:
             return
-        outcomes = in_processes(folder, cells[done:], consent, count)
+        follow(cells[done:], in_processes(folder, cells[done:], consent, count))
+
+    def follow(cells: list[Cell], outcomes: Generator[Failure | None]) -> None:
         with closing(outcomes):
-            for _ in progress.track(cells[done:], "Cells"):
+            for _ in progress.track(cells, "Cells"):
                 note(next(outcomes))
 
-    with folder.claimed():
+    with folder.claimed(), connect(scheduler) if scheduler else nullcontext() as client:
         data_jobs = [cell.job for cell in study.cells if isinstance(cell.job, DataJob)]
         folder.require_ledger(custodian.receipts(data_jobs))
         waiting = _checked(folder, queue, datasets, custodian)
@@ -129,7 +134,10 @@ def run(
                 # All cells' circuits go out together, so that they run close in time.
                 pending = list(attempt(paid))
                 obstacle = queue.flush() if pending else None
-                run_unpaid([cell for cell in waiting if not is_paid(cell.job.backend)])
+                unpaid = [cell for cell in waiting if not is_paid(cell.job.backend)]
+                if client and (sent := list(filter(may_travel, unpaid))):
+                    follow(sent, on_workers(client, sent, folder, datasets, custodian))
+                run_unpaid([cell for cell in unpaid if not (client and may_travel(cell))])
                 if detach and obstacle:
                     raise QcoreError(obstacle)
                 queue.is_waiting = True
@@ -183,7 +191,7 @@ def _checked(
 ) -> list[Cell]:
     """The cells that are left to run."""
     study = folder.study
-    summaries = [read_summary(folder.scored_place(cell)) for cell in study.cells]
+    summaries = [folder.summary(cell) for cell in study.cells]
     waiting = [cell for cell in study.cells if not summaries[cell.index]]
     custodian.admit([cell.job for cell in waiting if isinstance(cell.job, DataJob)])
     for cell, summary in zip(study.cells, summaries, strict=True):

@@ -27,7 +27,10 @@ class ArffFormat(Encoded):
 
         preamble = [line for _, line in takewhile(_is_preamble, self._lines(path))]
         with reading(path):
-            # The library takes no space inside the braces around a list.
+            # The library takes no dates, and no space inside the braces around a list.
+            preamble = [
+                re.sub(r"(?i)\sdate(\s+[\"'].*|\s+y\S+)?$", " string", line) for line in preamble
+            ]
             preamble = [re.sub(r"(?<=\{)\s+|\s+(?=\})", "", line) for line in preamble]
             attributes = arff.loads("\n".join([*preamble, "@data"]).replace("\t", " "))[
                 "attributes"

@@ -35,7 +35,7 @@ class ParquetFormat(DataFormat):
                 pa.parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file,
             ):
                 for batch in file.iter_batches(max(_BATCH_CELLS // len(names), 1), columns=names):
-                    yield pa.record_batch([_plain(batch[name], name) for name in names], names)
+                    yield pa.record_batch([_plain(batch[name]) for name in names], names)
 
         with reading(path):
             names = pa.parquet.read_schema(path).names
@@ -43,11 +43,9 @@ class ParquetFormat(DataFormat):
         return Table(str(path), [n for n in names if not n.startswith("__index_level_")], batches)
 
 
-def _plain(cells: pa.Array, name: str) -> pa.Array:
+def _plain(cells: pa.Array) -> pa.Array:
     import pyarrow as pa
 
-    if pa.types.is_nested(cells.type):
-        raise ValueError(f"the column {name!r} holds {cells.type}. List it in `data.ignore`")
     return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
 
 

@@ -50,6 +50,7 @@ class CertFormat(DataFormat):
 
     name = "cert"
     domain: str = "dtaa.com"
+    multiline: bool = False
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -81,7 +82,9 @@ class CertFormat(DataFormat):
             if not member(folder, log):
                 warnings.add(f"{folder} has no {log}.csv, so its features are zero.")
                 continue
-            for batch in stream(folder, log, ["date", USER, "pc"], columns):
+            for batch in stream(
+                folder, log, ["date", USER, "pc"], columns, multiline=self.multiline
+            ):
                 users = sums.places(_users(batch[USER]))
                 moments = parse_dates(batch["date"], Column(kind="date", order="mdy"), tally)
                 dated, days = (

@@ -16,7 +16,14 @@ from pydantic import Field
 
 from qcore.data.contracts import Notation, Table
 from qcore.errors import InputError
-from qcore_plugins.formats.headers import BLANK_ROWS, TITLE_HINT, Encoded, Headed, nameless_column
+from qcore_plugins.formats.headers import (
+    BLANK_ROWS,
+    ROW_LABELS,
+    TITLE_HINT,
+    Encoded,
+    Headed,
+    nameless_column,
+)
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -55,7 +62,15 @@ class CsvFormat(Encoded, Headed):
         decimal = self.decimal or ("," if delimiter == ";" else ".")
         notation = Notation(decimal, stated=bool(self.decimal))
         hint = TITLE_HINT if len(names) == 1 else ""
-        return Table(str(path), names, batches, notation, warnings, hint)
+        return Table(
+            str(path),
+            names,
+            batches,
+            notation,
+            warnings,
+            hint,
+            ids=(ROW_LABELS,) * (ROW_LABELS in names),
+        )
 
     def open_unlabelled(self, path: Path, features: list[str]) -> Table:
         _, first = self._first_line(path)
@@ -128,7 +143,8 @@ class CsvFormat(Encoded, Headed):
                 raise InputError(
                     f"{path}, row {ragged[0].number}: {ragged[0].actual_columns} cells where "
                     f"{width} were expected. Mend the row, quoting any cell that holds "
-                    f"{delimiter!r}, or give the right `delimiter`. {TITLE_HINT}"
+                    f"{delimiter!r} with no space before the quote, "
+                    f"or give the right `delimiter`. {TITLE_HINT}"
                 ) from None
 
 

@@ -25,7 +25,12 @@ def member(folder: Path, name: str) -> Path | None:
 
 
 def stream(
-    folder: Path, name: str, needed: list[str], optional: tuple[str, ...] = ()
+    folder: Path,
+    name: str,
+    needed: list[str],
+    optional: tuple[str, ...] = (),
+    *,
+    multiline: bool = False,
 ) -> Iterator[dict[str, pa.Array]]:
     """Batches of trimmed text. An optional column that the header lacks is blank."""
     import pyarrow as pa
@@ -35,7 +40,7 @@ def stream(
 
     if not (path := member(folder, name)):
         raise InputError(f"{folder} has no {name}.csv.")
-    table = CsvFormat().open(path)
+    table = CsvFormat(multiline=multiline).open(path)
     wanted = [*needed, *(own for own in optional if own in table.spellings)]
     for batch in table.batches([find_column(table, own, role="the format") for own in wanted]):
         blank = dict.fromkeys(optional, pa.repeat("", len(batch)))

@@ -12,6 +12,7 @@ from qcore.errors import HeaderlessError, InputError
 from qcore.parts import problem
 
 TITLE_HINT = "If lines stand above the header, skip them: `data.format: {skip_rows: 1}`."
+ROW_LABELS = "(row)"
 BLANK_ROWS = "Rows with only blank cells were skipped, and get no output."
 
 
@@ -56,6 +57,9 @@ class Headed(DataFormat):
             )
             error.columns, error.options = len(cells), options
             raise error
+        if header[:1] == [""] and all(header[1:]):
+            # As pandas and R write their row labels.
+            return [ROW_LABELS, *header[1:]], True
         if "" in header:
             raise nameless_column(path, header.index("") + 1)
         return header, True

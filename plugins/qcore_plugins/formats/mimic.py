@@ -100,7 +100,6 @@ def _admissions(folder: Path, warnings: set[str]) -> dict[str, Any]:
         for cells in (people["dob"].take(own), stays["admittime"], stays["dischtime"])
     )
     with located(f"{folder}, the dates"):
-        dates.has_values = True
         warnings.update(review(dates, date, rows=len(born), for_fitting=False))
 
     sums, numbers = Sums(), partial(parse_numbers, notation=Notation(stated=True), tally=Tally())

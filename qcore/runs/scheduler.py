@@ -1,0 +1,76 @@
+"""Learning on a Dask cluster. Releases are made, and records scored, on this machine."""
+
+from collections.abc import Generator
+from itertools import islice
+from typing import Any
+
+from qcore.errors import InputError, QcoreError
+from qcore.progress import SILENT
+from qcore.runs.cell import TASKS, Lesson
+from qcore.runs.custodian import Custodian
+from qcore.runs.dataset import Datasets
+from qcore.runs.folder import RunFolder
+from qcore.runs.outputs import Learned
+from qcore.runs.task import Material
+from qcore.runs.workers import Failure, failure_of
+from qcore.spec.job import DataJob
+from qcore.spec.study import Cell
+from qcore.threads import single_threaded_blas
+
+_CONNECT_SECONDS, _AHEAD = 15, 3
+
+
+def connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask. In qcore's folder: pip install '.[dask]'"
+        ) from None
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise QcoreError(f"The scheduler at {address} cannot be reached: {error}") from None
+
+
+def may_travel(cell: Cell) -> bool:
+    """Workers get only releases and public data."""
+    return isinstance(job := cell.job, DataJob) and job.publishable and not job.audit
+
+
+def on_workers(
+    client: Any, cells: list[Cell], folder: RunFolder, datasets: Datasets, custodian: Custodian
+) -> Generator[Failure | None]:
+    """Yields once for each cell. Dask gives a lost worker's cells to another."""
+    from distributed import as_completed
+
+    waiting, answers = iter(cells), as_completed(loop=client.loop)
+    lessons: dict[Any, tuple[Cell, Lesson]] = {}
+    while True:
+        room = _AHEAD * max(sum(client.nthreads().values()), 1) - len(lessons)
+        for cell in (some := list(islice(waiting, max(room, 0)))):
+            if not (isinstance(job := cell.job, DataJob) and may_travel(cell)):
+                raise TypeError("this cell must stay here")
+            try:
+                lesson = Lesson(job, cell, folder, datasets[job.data], custodian)
+            except Exception as error:
+                yield failure_of(cell.index, error)
+                continue
+            answers.add(future := client.submit(_learn, job, lesson.material, pure=False))
+            lessons[future] = cell, lesson
+        if not lessons:
+            if some:
+                continue
+            return
+        cell, lesson = lessons.pop(future := next(answers))
+        try:
+            lesson.finish(future.result())
+            outcome = None
+        except Exception as error:
+            outcome = failure_of(cell.index, error)
+        yield outcome
+
+
+def _learn(job: DataJob, material: Material) -> Learned:
+    with single_threaded_blas():
+        return TASKS[job.task].learn(job, material, SILENT)

@@ -1,0 +1,91 @@
+import errno
+import os
+import shutil
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qcore
+from qcore.privacy.ledger import Ledger
+from samples import contents, visits, visits_job, write_job, write_table
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture
+def job():
+    write_table(visits(600))
+    return write_job(visits_job(sweep={"seed": [1, 2]}))
+
+
+@pytest.mark.parametrize("writes", [0, 1, 3, 8, 12, 20])
+def test_a_full_disk_is_named_and_a_resume_pays_nothing_more(job, command, monkeypatch, writes):
+    left = iter(range(writes))
+
+    def fsync(_):
+        if next(left, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as full:
+        full.setattr(os, "fsync", fsync)
+        status, printed = command("run", job, "--out", "out")
+    assert status == 1 and "No space left" in printed and "Traceback" not in printed
+    assert (
+        command("run", job, "--out", "out")[0] == 0 and len(Ledger().account("clinic").charges) == 1
+    )
+    qcore.run(job, "clean")
+    assert contents("out") == contents("clean")
+
+
+def test_a_folder_that_cannot_be_written_costs_nothing(job, command):
+    # Not by permissions, which do not stop root.
+    status, printed = command("run", job, "--out", "visits.csv/out")
+    assert status and "visits.csv/out" in printed and not Ledger().accounts()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cells/1/kernel.npy",
+        "cells/1/model.npz",
+        "cells/1/summary.json",
+        "private/cells/1/assignments.csv",
+    ],
+)
+def test_a_truncated_file_is_made_again(job, command, name):
+    qcore.run(job, "out")
+    whole = Path("out", name).read_bytes()
+    Path("out", name).write_bytes(whole[: len(whole) // 2])
+    assert command("report", "out")[0] == 0 and "stopped" in command("status", "out")[1]
+    assert command("resume", "out")[0] == 0 and Path("out", name).read_bytes() == whole
+    assert len(Ledger().account("clinic").charges) == 1
+
+
+def test_a_truncated_ledger_is_refused_and_left_alone(job, command):
+    qcore.run(job, "out")
+    Ledger().path.write_bytes(half := Ledger().path.read_bytes()[:6000])
+    status, printed = command("run", job, "--out", "again")
+    assert status == 1 and "left as it is" in printed and Ledger().path.read_bytes() == half
+
+
+@pytest.mark.parametrize("version", sorted(STORED.iterdir()), ids=lambda path: path.name)
+def test_what_each_format_version_stored_still_opens_whole(version, command):
+    shutil.copytree(version, ".", dirs_exist_ok=True)
+    Ledger().path.parent.mkdir()
+    with sqlite3.connect(Ledger().path) as ledger:
+        ledger.executescript(Path("ledger.sql").read_text())
+    rows = np.random.default_rng(0).uniform(-4, 4, (50, 4))
+    for task in ("cluster", "classify"):
+        assert "finished" in command("status", task)[1] and command("report", task)[0] == 0
+        assert qcore.load_release(task).epsilon == 1
+        assert (
+            list(map(str, qcore.load_model(task).predict(rows)))
+            == Path(f"{task}.txt").read_text().split()
+        )
+        assert command("resume", task)[0] == 0
+        # The same job again finds its release in the ledger.
+        assert qcore.load_release(qcore.run(f"{task}/job.yaml", f"new-{task}").folder).to_bytes()
+    assert len(Ledger().account("cohort").charges) == 2
+    assert qcore.run({"task": "classify", "data": {"releases": "classify"}}).rows[0]["epsilon"] == 1

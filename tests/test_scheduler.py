@@ -1,0 +1,67 @@
+import pickle
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from distributed import Client
+
+import qcore
+from qcore.runs import cell
+from samples import visits, visits_job, write_table
+
+
+@pytest.fixture
+def cluster():
+    """A scheduler's address, and its two worker processes, all on loopback."""
+    with ExitStack() as stack:
+
+        def start(role, *options):
+            command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *options]
+            quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            process = subprocess.Popen(
+                [*command, *quiet, "--scheduler-file", "s.json"], stderr=subprocess.DEVNULL
+            )
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", "--port", "0")
+        workers = [start("worker", "--no-nanny", "--nthreads", "1") for _ in range(2)]
+        deadline = time.time() + 60
+        while not Path("s.json").exists() and time.time() < deadline:
+            time.sleep(0.1)
+        with Client(scheduler_file="s.json", set_as_default=False, timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            address = client.scheduler.address
+        yield address, workers
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_serial_results_and_sees_no_record(
+    cluster, monkeypatch
+):
+    (address, workers), finish, submit, sent = cluster, cell.Lesson.finish, Client.submit, []
+    write_table([*visits(), ["41.2345678", "120", "37", "home"]])
+    budgets = [{"epsilon": 1}, {"mechanism": "none"}]
+    job = visits_job(shots=500, sweep={"privacy": budgets, "seed": range(9)})
+    serial = qcore.run(job, "serial", workers=1)
+
+    def kill_one(lesson, learned):
+        workers[0].kill()
+        finish(lesson, learned)
+
+    def spy(client, work, *arguments, **options):
+        sent.append(arguments)
+        return submit(client, work, *arguments, **options)
+
+    monkeypatch.setattr(cell.Lesson, "finish", kill_one)
+    monkeypatch.setattr(Client, "submit", spy)
+    assert qcore.run(job, "shared", scheduler=address, workers=1).rows == serial.rows
+    assert workers[0].poll() and len(sent) == 9
+    assert pickle.dumps(41.2345678)[-9:-1][::-1] not in pickle.dumps(sent)
+
+    toy = {"task": "classify", "data": {"generator": "toy_pure", "public": True}}
+    toy["sweep"] = {"classify.level": ["global", "instance"]}
+    assert qcore.run(toy, "there", scheduler=address).rows == qcore.run(toy, "here").rows
