@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -40,9 +41,12 @@ def test_private_fits_are_charged_once_and_keep_only_released_values(frame):
     assert not hasattr(model, "labels_") and len(pickle.dumps(model)) < len(X) * 8
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
     assert clone(model).set_params(n_clusters=2).fit(X).epsilon_total_ == 1
-    with pytest.raises(BudgetError, match="has changed"):
-        clone(model).fit(X[1:])
-    assert clone(model).set_params(data_version="2").fit(X[1:]).epsilon_total_ > 1.4
+    assert 1.4 < (other := clone(model).fit(X[1:])).epsilon_total_ < 1.5
+    assert clone(model).fit(X[1:]).epsilon_total_ == other.epsilon_total_
+    # The ledger tells the two apart by a hash of the rows, which must stay there.
+    assert not re.search(rb"rows [0-9a-f]{16}", pickle.dumps(other))
+    with pytest.raises(BudgetError, match="raise the total"):
+        clone(model).fit(X[2:])
     with pytest.raises(BudgetError, match="raise the total"):
         clone(model).set_params(fresh_release=True).fit(X)
     with pytest.raises(BudgetError, match="confirm"):

@@ -104,9 +104,24 @@ def test_a_sweep_is_the_product_of_its_lists_and_overrides_win():
     assert {(cell.job.seed, cell.job.shots) for cell in cells} == {(7, 5)}
 
 
-def test_the_resolved_job_means_the_same_from_another_folder():
-    sweep = {"circuit.encoder": ["angle", "amplitude"], "data.path": ["a.csv", "b.csv"]}
-    first = load_study(write_job(visits_job({"version": "1e5"}, sweep=sweep)))
+@pytest.mark.parametrize(
+    "job",
+    [
+        visits_job(
+            {"version": "1e5"},
+            sweep={"circuit.encoder": ["angle", "amplitude"], "data.path": ["a.csv", "b.csv"]},
+        ),
+        visits_job(
+            circuit={"sharing": "rotation"},
+            cluster={"k": 3, "tune": "labels", "method": {"power": 9}},
+            sweep={"cluster.baseline": ["none", "vqc", "quantum_kmeans", "dbscan"]},
+        ),
+        *sorted(JOBS.rglob("*.yaml")),
+    ],
+    ids=lambda job: getattr(job, "stem", "written"),
+)
+def test_the_resolved_job_means_the_same_from_another_folder(job):
+    first = load_study(write_job(job) if isinstance(job, dict) else job)
     Path("elsewhere").mkdir()
     second = load_study(write_job(first.resolved(), "elsewhere/job.yaml"))
     assert [cell.job for cell in first.cells] == [cell.job for cell in second.cells]

@@ -14,8 +14,9 @@ from samples import visits, visits_job, write_table
 
 
 @pytest.fixture
-def cluster():
+def cluster(monkeypatch):
     """A scheduler's address, and its two worker processes, all on loopback."""
+    monkeypatch.setenv("HAS_OWN_CLUSTER", "1")
     with ExitStack() as stack:
 
         def start(role, *options):
@@ -31,7 +32,8 @@ def cluster():
         start("scheduler", "--port", "0")
         workers = [start("worker", "--no-nanny", "--nthreads", "1") for _ in range(2)]
         deadline = time.time() + 60
-        while not Path("s.json").exists() and time.time() < deadline:
+        while not Path("s.json").exists():
+            assert time.time() < deadline, "the scheduler did not start"
             time.sleep(0.1)
         with Client(scheduler_file="s.json", set_as_default=False, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)

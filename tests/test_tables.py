@@ -53,7 +53,7 @@ def values(records):
         (CLEAN.partition("\n")[2], {"format": {"names": list(COLUMNS)}}),
         (CLEAN, {"format": {"names": list(COLUMNS)}}),
         ('age,sex,dose,note\n31,f,0.5,"two\nlines"\n1200,m,,\n47,m,2.25,\n', {"ignore": "note"}),
-        (gzip.compress(CLEAN.encode()), {"name": "table.csv.gz"}),
+        (gzip.compress(CLEAN.encode(), mtime=0), {"name": "table.csv.gz"}),
     ],
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(content, data):

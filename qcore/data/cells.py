@@ -94,7 +94,10 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def _spelled(cell: object) -> str:
-    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+    if not isinstance(cell, bytes):
+        return str(cell)
+    text = cell.decode(errors="surrogateescape")
+    return text if text.isprintable() else cell.hex()
 
 
 def _floats(numbers: pa.Array) -> Floats:

@@ -40,14 +40,15 @@ class Study:
     origin: str
     sweep: dict[str, list[Any]]
     cells: list[Cell]
+    written: dict[str, Any]
 
     def place_of(self, cell: Cell) -> str:
         return self.origin + (f", cell {cell.index}" if self.sweep else "")
 
     def resolved(self) -> dict[str, Any]:
         """A job file for the same cells, with every default that they share written out."""
-        dumps = (cell.job.model_dump(mode="json", exclude_none=True) for cell in self.cells)
-        shared = reduce(_agreed, dumps)
+        dumps = [cell.job.model_dump(mode="json", exclude_none=True) for cell in self.cells]
+        shared = _restored(reduce(_agreed, dumps), dumps, self.written, set(self.sweep))
         leading = {
             key: shared[key] for key in ("task", "expectation", "data", "privacy") if key in shared
         }
@@ -94,7 +95,7 @@ def load_study(
             settled = reduce(_option, key.split("."), cells[-1].job)
             pinned[key][position] = _pinned(swept[key], settled)
     _require_methods([*sweep, *(text.partition("=")[0].strip() for text in overrides)], cells)
-    return Study(origin, pinned, cells)
+    return Study(origin, pinned, cells, document.value)
 
 
 def read_job_file(path: Path) -> Document:
@@ -214,3 +215,19 @@ def _agreed(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
         ]:
             agreed[key] = list(map(_agreed, value, other[key]))
     return agreed
+
+
+def _restored(shared: Any, dumps: list[Any], written: Any, swept: set[str]) -> Any:
+    """Cells can differ in a key that is not swept, as when a baseline overrides it in some."""
+    if not (isinstance(shared, dict) and isinstance(written, dict)):
+        return written
+    shared = dict(shared)
+    for key, value in written.items():
+        settled = [(dump or {}).get(key) for dump in dumps]
+        if key in swept or value is None or all(own == settled[0] for own in settled):
+            continue
+        inner = {own.removeprefix(f"{key}.") for own in swept if own.startswith(f"{key}.")}
+        is_part = isinstance(value, str) and isinstance(shared.get(key), dict)
+        block = {"name": value} if is_part else value
+        shared[key] = _restored(shared.get(key), settled, block, inner)
+    return shared

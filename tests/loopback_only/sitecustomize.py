@@ -1,4 +1,4 @@
-"""Lets this process reach the stand-in and nothing else. The tests' subprocesses load it too."""
+"""Lets this process reach only servers that its test started. Subprocesses load it too."""
 
 import os
 import sys
@@ -10,6 +10,9 @@ def _guard(event, arguments):
     elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
         address = arguments
     else:
+        return
+    # Dask picks its own ports.
+    if os.environ.get("HAS_OWN_CLUSTER") and address[0] == "127.0.0.1":
         return
     if ":".join(map(str, address[:2])) != os.environ.get("STAND_IN_ADDRESS"):
         raise PermissionError(f"the tests may not reach {address!r}")
