@@ -58,8 +58,8 @@ def test_a_refusal_gives_the_command_that_lifts_it(command):
     assert command("budget", "clinic", "--total", "1")[0] == 2
 
 
-def test_a_sweep_is_refused_whole_before_the_file_is_opened():
-    Path("visits.csv").unlink()
+def test_a_sweep_is_refused_whole_before_a_record_is_read(monkeypatch):
+    monkeypatch.setattr("qcore.runs.dataset.read_records", None)
     job = visits_job(privacy={"total": 1.2}, sweep={"privacy.epsilon": [0.5, 1.0, 1.0, 0.9]})
     with pytest.raises(BudgetError, match=r"privacy\.total"):
         qcore.run(job, "out")

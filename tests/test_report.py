@@ -64,7 +64,7 @@ def test_in_chromium_the_page_is_legible_in_light_and_dark(study, tmp_path):
         return subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
 
     document = browse("--dump-dom")
-    assert document.count("<svg") == 3 and "<b " not in document and "What ran" in document
+    assert document.count("<svg") == 4 and "<b " not in document and "What ran" in document
     shades = []
     for scheme in (1, 0):
         picture = tmp_path / f"{scheme}.png"

@@ -8,7 +8,7 @@ import pytest
 import qcore
 from qcore import InputError, QcoreError, QuantumKernel
 from qcore.privacy.ledger import Ledger
-from qcore.runs import cluster_task
+from qcore.runs import cluster_scores, cluster_task
 from samples import contents, read_rows, visits, visits_job, write_table
 from test_quantum_kernel import OneCircuitAtATime
 
@@ -36,7 +36,7 @@ def test_nothing_outside_private_follows_the_records(task):
 
 def test_a_failure_on_the_records_shows_only_under_private(monkeypatch):
     qcore.run(visits_job(), "first")
-    monkeypatch.setattr(cluster_task, "contingency", lambda *_: 1 / 0)
+    monkeypatch.setattr(cluster_scores, "contingency", lambda *_: 1 / 0)
     with pytest.raises(QcoreError, match="Cell 0 failed"):
         qcore.run(visits_job(), "second")
     assert contents("first") == contents("second")

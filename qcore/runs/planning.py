@@ -58,7 +58,7 @@ class CellPlan:
         gates = self.circuit["two_qubit_gates"]
         enough = int(gates * np.log(_GOOD_SIGNAL) / np.log(max(self.signal, 1e-300)))
         is_own = isinstance(self.cell.job, ExpectationJob)
-        change = "Shorten it" if is_own else "Use fewer layers, qubits or features"
+        change = "Shorten it" if is_own else "Lower `circuit.ansatz.layers` or `circuit.qubits`"
         return (
             f"Warning: the circuit is too deep to give much signal. With {gates} two-qubit gates, "
             f"{self.signal:.1%} of shots are free of errors. {change}, to about {enough} such "

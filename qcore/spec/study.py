@@ -221,7 +221,7 @@ def _restored(shared: Any, dumps: list[Any], written: Any, swept: set[str]) -> A
     """Cells can differ in a key that is not swept, as when a baseline overrides it in some."""
     if not (isinstance(shared, dict) and isinstance(written, dict)):
         return written
-    shared = dict(shared)
+    shared = {key: value for key, value in shared.items() if key not in swept}
     for key, value in written.items():
         settled = [(dump or {}).get(key) for dump in dumps]
         if key in swept or value is None or all(own == settled[0] for own in settled):
