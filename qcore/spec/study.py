@@ -48,7 +48,7 @@ class Study:
     def resolved(self) -> dict[str, Any]:
         """A job file for the same cells, with every default that they share written out."""
         dumps = [cell.job.model_dump(mode="json", exclude_none=True) for cell in self.cells]
-        shared = _restored(reduce(_agreed, dumps), dumps, self.written, set(self.sweep))
+        shared = dict(_restored(reduce(_agreed, dumps), dumps, self.written, set(self.sweep)))
         leading = {
             key: shared[key] for key in ("task", "expectation", "data", "privacy") if key in shared
         }
