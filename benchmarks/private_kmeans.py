@@ -1,11 +1,10 @@
-"""Label-free clustering beside diffprivlib's k-means: `private_kmeans.py DATA_FOLDER PEER_PYTHON`.
+"""Label-free clustering beside diffprivlib's k-means: `private_kmeans.py DATA_FOLDER`.
 
-diffprivlib needs an environment of its own, with scikit-learn 1.7. Both get the same features in
-[-1, 1], are timed on fitting them, and are scored on the same held-out fifth.
+Both get the same features in [-1, 1], are timed on fitting them, and are scored on the same
+held-out fifth.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,20 +16,9 @@ import qcore
 from qcore.evaluation.metrics import agreement, contingency
 from qcore.runs.dataset import Dataset
 from qcore.spec.data import DataSpec
+from timing import outside
 
 EPSILONS, SEEDS = (0.1, 0.5, 1, 2, 4, 8), range(5)
-PEER = f"""
-import sys, time, numpy as np
-from diffprivlib.models import KMeans
-train, test, k = np.load(sys.argv[1]), np.load(sys.argv[2]), int(sys.argv[3])
-found = []
-for epsilon in {EPSILONS}:
-    for seed in {SEEDS}:
-        started = time.perf_counter()
-        model = KMeans(k, epsilon=epsilon, bounds=(-1, 1), random_state=seed).fit(train)
-        found.append([time.perf_counter() - started, *model.predict(test)])
-np.save(sys.argv[4], found)
-"""
 
 
 def ours(train, test, k, epsilon, seed):
@@ -44,16 +32,16 @@ def ours(train, test, k, epsilon, seed):
         bounds=(-1, 1),
         seed=seed,
     ).fit(train)
-    return [time.perf_counter() - started, *model.predict(test)]
+    return time.perf_counter() - started, model.predict(test)
 
 
 def summary(runs, labels):
-    scores = [agreement(contingency(run[1:].astype(int), labels)) for run in runs]
+    scores = [agreement(contingency(clusters, labels)) for _, clusters in runs]
     accuracy, nmi = (np.mean([own[name] for own in scores]) for name in ("accuracy", "nmi"))
-    return f"{accuracy:.1%} | {nmi:.3f} | {np.median(runs[:, 0]):.2f} s"
+    return f"{accuracy:.1%} | {nmi:.3f} | {np.median([seconds for seconds, _ in runs]):.2f} s"
 
 
-folder, peer = Path(sys.argv[1]), sys.argv[2]
+folder = Path(sys.argv[1])
 names = [*(f"c{n}" for n in range(14)), "income"]
 TABLES = {
     "NSL-KDD": {"path": folder / "nsl_kdd/KDDTrain+.txt.gz", "format": "nsl_kdd"},
@@ -66,12 +54,9 @@ for title, data in TABLES.items():
     train, test, labels = features[~held_out], features[held_out], records.labels[held_out]
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["QCORE_HOME"] = scratch
-        paths = [f"{scratch}/{name}.npy" for name in ("train", "test", "found")]
-        np.save(paths[0], train), np.save(paths[1], test)
-        subprocess.run([peer, "-W", "ignore", "-c", PEER, *paths[:2], str(k), paths[2]], check=True)
-        theirs = np.load(paths[2]).reshape(len(EPSILONS), len(SEEDS), -1)
-        for epsilon, rival in zip(EPSILONS, theirs, strict=True):
-            mine = np.array([ours(train, test, k, epsilon, seed) for seed in SEEDS])
+        for epsilon in EPSILONS:
+            rival = outside("diffprivlib_kmeans", train, test, k, [(epsilon, s) for s in SEEDS])
+            mine = [ours(train, test, k, epsilon, seed) for seed in SEEDS]
             print(
                 f"| {title} | {epsilon} | {summary(mine, labels)} | {summary(rival, labels)} |",
                 flush=True,

@@ -7,5 +7,6 @@ backend: {name: aer, noise: cairo_2023}
 evaluate: {assign: held_out, membership: true}
 sweep:
   seed: [42, 123, 456, 789, 1011]
+  cluster.baseline: [none, vqc]
   shots: [1000, 5000, 10000, 50000, 100000]
   mitigation: [none, cdr]

@@ -1,4 +1,4 @@
-# Table 4 and Figure 4: leaving out each symmetry, on three data sets.
+# Table 4: leaving out each symmetry, on three data sets.
 # Generated logs stand in for CERT, and a generated cohort for the synthetic MIMIC-III.
 task: cluster
 privacy: {epsilon: 1.0}

@@ -6,6 +6,7 @@ cluster: {k: 5, tune: none}
 evaluate: {assign: held_out, membership: true}
 privacy: {mechanism: published}
 sweep:
-  preprocess: [{scaling: standard}, {scaling: minmax, reduction: autoencoder, quantize: 3}]
+  preprocess: [{scaling: standard}, {scaling: minmax, reduction: autoencoder}]
+  preprocess.quantize: [null, 3]
   privacy.sigmas: [{records: 0, kernel: 0, eigenvectors: 0, centres: 0}, paper]
   seed: [42, 123, 456]

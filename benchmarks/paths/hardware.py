@@ -26,6 +26,7 @@ from qcore.spec.job import CircuitSpec
 from qcore_backends.devices import fake_backend
 from qcore_backends.ibm import IbmBackend
 from qcore_backends.ibm.device import describe
+from timing import Timing
 
 ROWS, PAIRS, SAMPLE, SHOTS = 64, 2016, 20, 100
 
@@ -67,18 +68,13 @@ def with_qiskit(device, exact, rows, level):
     return (time.perf_counter() - started) * PAIRS / SAMPLE, np.median(gates)
 
 
-if __name__ == "__main__":
+def timings():
     rows = np.random.default_rng(0).uniform(-1, 1, (ROWS, 8))
-    print("device           layers  qcore s  level 2 s  ratio  level 3 s  ratio  gates  level 3")
     for name in ("fake_fez", "fake_sherbrooke", "fake_miami"):
         for layers in (2, 4):
-            circuit = CircuitSpec.model_validate(
-                {"ansatz": {"layers": layers}, "weights": "uniform"}
-            )
+            circuit = CircuitSpec(ansatz={"layers": layers}, weights="uniform")
             task = fake_backend(name), exact_similarity(circuit, 8, seed=0), rows
             ours, gates = min(with_qcore(*task) for _ in range(3))
-            (usual, _), (best, fewest) = (with_qiskit(*task, level) for level in (2, 3))
-            print(
-                f"{name:16} {layers:6} {ours:8.2f} {usual:10.0f} {usual / ours:6.0f} {best:10.0f} "
-                f"{best / ours:6.0f} {gates:6} {fewest:8.0f}"
-            )
+            (usual, _), (_, fewest) = (with_qiskit(*task, level) for level in (2, 3))
+            note = f"{gates} two-qubit gates, and {fewest:.0f} at Qiskit's level 3"
+            yield Timing(f"`{name}`, {layers} layers", ours, {"Qiskit": usual}, note)
