@@ -37,6 +37,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         os.environ["QCORE_HOME"] = scratch
         for group in sys.argv[1:] or GROUPS:
-            print(f"\n### {group.capitalize()}\n\n| Path | qcore | Peers | Ratio | |\n{'|---' * 5}|")
+            print(
+                f"\n### {group.capitalize()}\n\n| Path | qcore | Peers | Ratio | |\n{'|---' * 5}|"
+            )
             for timing in importlib.import_module(f"paths.{group}").timings():
                 print(line(timing), flush=True)

@@ -34,7 +34,9 @@ def best_seconds(work: Callable[[], object], seconds: float = 1.0) -> float:
 def outside(function: str, *arguments: object) -> Any:
     """Calls a function of outside_peers.py, in the peers' own environment."""
     command = [_PEERS_PYTHON, "-W", "ignore", _HERE / "outside_peers.py", function]
-    done = subprocess.run(command, input=pickle.dumps(arguments), stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(
+        command, input=pickle.dumps(arguments), stdout=subprocess.PIPE, check=True
+    )
     return pickle.loads(done.stdout)
 
 
@@ -42,8 +44,8 @@ def process_cost(*command: str, **environment: str) -> tuple[float, float]:
     """Wall seconds and peak megabytes of a command, run in an empty folder with an empty ledger."""
     with tempfile.TemporaryDirectory() as folder:
         variables = os.environ | {"QCORE_HOME": folder, "PYTHONDONTWRITEBYTECODE": ""} | environment
-        started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=variables, stdout=subprocess.DEVNULL)
+        quiet, started = subprocess.DEVNULL, time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, env=variables, stdout=quiet, stderr=quiet)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             raise RuntimeError(f"{command} failed")

@@ -1,6 +1,7 @@
 """Working on a stream of chunks on all cores. NumPy and the compiled loops let go of the lock."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 8
+_MOST_THREADS, _NAME = 8, "qcore chunks"
 
 
 def cores() -> int:
@@ -35,14 +36,14 @@ def _controller() -> Any:
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """The results in order, with only a few items in hand at a time."""
+    """The results in order, with only a few items in hand at a time. It does not nest."""
     threads, rest = min(cores(), _MOST_THREADS), iter(items)
     first = list(islice(rest, 2))
-    if threads == 1 or len(first) < 2:
+    if threads == 1 or len(first) < 2 or threading.current_thread().name.startswith(_NAME):
         yield from map(work, chain(first, rest))
         return
     pending: deque[Future[Result]] = deque()
-    with single_threaded_blas(), ThreadPoolExecutor(threads) as pool:
+    with single_threaded_blas(), ThreadPoolExecutor(threads, _NAME) as pool:
         for item in chain(first, rest):
             pending.append(pool.submit(work, item))
             if len(pending) > threads:

@@ -17,11 +17,11 @@ OUTCOMES = ["home", "ward", "died"]
 COLUMNS = {"age": [0, 110], "pressure": [60, 220], "fever": [34, 42], "outcome": OUTCOMES}
 
 
-def visits(rows=3000, seed=0):
-    """Three well-separated groups, as a header and rows of text."""
+def visits(rows=3000, seed=0, spread=1):
+    """Three groups, well separated unless spread out, as a header and rows of text."""
     rng = np.random.default_rng(seed)
     groups = rng.integers(3, size=rows)
-    values = (CENTRES[groups] + rng.normal(size=(rows, 3)) * [4, 5, 0.25]).round(2)
+    values = (CENTRES[groups] + rng.normal(size=(rows, 3)) * spread * [4, 5, 0.25]).round(2)
     body = [[*map(str, row), OUTCOMES[group]] for row, group in zip(values, groups, strict=True)]
     return [list(COLUMNS), *body]
 

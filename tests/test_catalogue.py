@@ -93,10 +93,10 @@ def test_standard_errors_match_the_scatter(name):
 def test_the_noisy_engine_runs_any_circuit_as_aer_does(name):
     circuit, rows = {"qubits": 2, "kernel": name, "weights": "uniform"}, rows_of(3, 2)
     fast, slow, ideal = (
-        QuantumKernel(circuit, {"name": "aer", **options}, seed=0).estimate(rows).raw
+        QuantumKernel(circuit, {"name": "aer", **options}, seed=0).estimate(rows)
         for options in ({"noise": "fake_fez"}, {"noise": "fake_fez", "fast_route": False}, {})
     )
-    assert np.abs(fast - slow).max() < 1e-9 and np.abs(fast - ideal).max() > 1e-3
+    assert np.abs(fast.raw - slow.raw).max() < 1e-9 and np.abs(fast.raw - ideal.values).max() > 1e-3
 
 
 @pytest.mark.parametrize("name", KERNELS[1:])

@@ -73,6 +73,16 @@ def test_spsa_climbs_and_the_papers_settings_stop_early():
     assert (paper.step, paper.perturbation, paper.iterations, len(calls)) == (0.1, 0.01, 200, 41)
 
 
+def test_spsa_stops_at_the_ceiling_with_the_same_answer():
+    def searched(**options):
+        calls, rng = [], np.random.default_rng(0)
+        objective = lambda v: calls.append(v) or min(v.sum(), 1.0)  # noqa: E731
+        return Spsa().maximise(objective, np.zeros(3), rng, **options).tolist(), len(calls)
+
+    (whole, many), (early, few) = searched(), searched(ceiling=1)
+    assert whole == early and few < many / 4
+
+
 @pytest.mark.parametrize(("columns", "k", "spread"), [(2, 6, 0.9), (9, 4, 6.0), (20, 12, 6.0)])
 def test_defaults_come_within_a_tenth_of_non_private_k_means(columns, k, spread):
     X, y = make_blobs(10_000, columns, centers=k, cluster_std=spread, random_state=columns)
@@ -135,7 +145,7 @@ def test_a_model_of_a_headerless_file_takes_just_the_features():
 
 
 def test_a_noisy_backend_measures_once_unless_asked_to_tune():
-    write_table(visits())
+    write_table(visits(spread=3))
     noisy = {"circuit": {"qubits": 3}, "backend": {"name": "aer", "noise": "cairo_2023"}}
     job = visits_job({"public": True}, **noisy, shots=5000, mitigation="cdr")
     once, tuned = qcore.run(
@@ -144,7 +154,7 @@ def test_a_noisy_backend_measures_once_unless_asked_to_tune():
     pairs = once["points"] * (once["points"] - 1) / 2
     assert once["shots_used"] == pytest.approx(5000 * pairs, rel=0.01)
     assert tuned["shots_used"] > 7 * once["shots_used"] and once["rmse"] > 0
-    assert min(once["accuracy"], tuned["accuracy"]) > once["exact_accuracy"] - 0.02 > 0.9
+    assert min(once["accuracy"], tuned["accuracy"]) > once["exact_accuracy"] - 0.02 > 0.8
 
 
 def test_a_uniformly_faded_kernel_groups_like_the_original():

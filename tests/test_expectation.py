@@ -112,3 +112,17 @@ def test_a_defined_gates_arguments_keep_their_order():
     )
     values = found(qcore.run(job(observables=["Z0", "Z1"]), "out"))[0, :, 0]
     assert values == pytest.approx(np.cos([0.3, 1.1]))
+
+
+def test_the_noisy_engine_gives_aers_expectations():
+    overrides = [
+        "seed=1",
+        "shots=null",
+        "mitigation=none",
+        "sweep.backend.fast_route=[true, false]",
+    ]
+    qcore.run(JOBS / "expectation.yaml", "out", overrides=overrides)
+    fast, slow = (read_rows(f"out/cells/{cell}/expectations.csv") for cell in (0, 1))
+    for ours, aers in zip(fast, slow, strict=True):
+        assert float(ours["value"]) == pytest.approx(float(aers["value"]), abs=1e-9)
+        assert abs(float(ours["value"]) - float(ours["exact"])) > 1e-3

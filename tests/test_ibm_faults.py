@@ -244,7 +244,7 @@ def test_cancel_stops_the_jobs_and_a_waiting_process(cloud, command):
 
 
 def test_tuning_on_the_device_resumes_where_it_was(cloud):
-    write_table(visits())
+    write_table(visits(spread=6))
     cluster = {"k": 2, "tune_on": "backend", "optimizer": {"iterations": 2}}
     job = visits_job(circuit={"qubits": 2}, coreset={"max_points": 4}, shots=200, cluster=cluster)
     job["backend"], cloud.faults = ibm(mode="batch"), [Fault(SUBMIT, 409, skip=3)]

@@ -40,7 +40,7 @@ class AerBackend(Backend):
         from qcore.simulation.noisy import MOST_QUBITS
         from qcore_backends.aer_runs import run_in_aer, run_in_engine
 
-        is_fast = self.fast_route and len(batch.bindings) > 1 and not self.noiseless
+        is_fast = self.fast_route and not self.noiseless
         if is_fast and len(active_qubits(batch.circuit)) <= MOST_QUBITS:
             return run_in_engine(self._device, batch)
         return list(run_in_aer(self._device, batch))

@@ -62,7 +62,9 @@ def timings():
     imports = {"Importing Aer and scikit-learn": ["import qiskit_aer, sklearn.cluster"]}
     yield timed("`--help`", "--help", peer=imports)
     yield timed("`plugins`", "plugins", peer=imports)
-    yield timed("`plan`, for IBM", "plan", JOBS / "ibm_cluster.yaml", "--set", "backend.device=fake_fez")
+    yield timed(
+        "`plan`, for IBM", "plan", JOBS / "ibm_cluster.yaml", "--set", "backend.device=fake_fez"
+    )
     for rows in (10, 1000, 10_000):
         job = {"task": "kernel", "data": table(rows, 8) | {"public": True}}
         peer = {"PennyLane": [SCRIPT, job["data"]["path"]]}
@@ -76,7 +78,9 @@ def timings():
             yield run(f"`{task}`, {rows:,} rows", job, **once)
     cluster["data"] = table(10_000)
     for cells in (5, 50, 500):
-        yield run(f"`cluster`, {cells} cells", cluster | {"sweep": {"seed": [*range(cells)]}}, repeats=1)
+        yield run(
+            f"`cluster`, {cells} cells", cluster | {"sweep": {"seed": [*range(cells)]}}, repeats=1
+        )
     yield timed("`expectation`, 12 cells", "run", JOBS / "expectation.yaml")
     yield timed("A shot study, 45 cells", "run", JOBS / "shot_study.yaml")
     yield run("`audit`", cluster, "audit", repeats=1)

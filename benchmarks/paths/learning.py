@@ -30,7 +30,8 @@ def clustering(count, width, k):
 def classifier(count, qubits):
     rng = np.random.default_rng(count)
     counts, targets = rng.integers(3, size=(count, 2**qubits)) * 1.0, np.arange(count) % 2
-    counts[:, 0] = 1 + targets
+    counts[:, ::2] = np.maximum(counts[:, ::2], 2 * targets[:, None])
+    counts[:, 0] = 1
     rows = counts / np.linalg.norm(counts, axis=1, keepdims=True)
     network = network_for(NetworkSpec(ansatz={"layers": 4}), None, qubits)
     weights = rng.normal(size=network.circuit.num_parameters)
@@ -50,7 +51,10 @@ def classifier(count, qubits):
         qml.QNode(parity, qml.device("default.qubit"), diff_method=method)
         for method in (None, "backprop")
     )
-    states, size = Ensemble(rows[:, None], np.arange(2**qubits), qubits, False), f"{count:,} x {2**qubits}"
+    states, size = (
+        Ensemble(rows[:, None], np.arange(2**qubits), qubits, False),
+        f"{count:,} x {2**qubits}",
+    )
     assert np.allclose(network.means(weights, states), forward(weights))
     peer = {"PennyLane": best_seconds(lambda: forward(weights))}
     yield Timing(f"One loss, {size}", best_seconds(lambda: network.means(weights, states)), peer)
@@ -69,7 +73,13 @@ def classifier(count, qubits):
 
 
 def timings():
-    for size in ((1000, 4, 3), (10_000, 10, 5), (100_000, 10, 5), (1_000_000, 10, 5), (100_000, 50, 20)):
+    for size in (
+        (1000, 4, 3),
+        (10_000, 10, 5),
+        (100_000, 10, 5),
+        (1_000_000, 10, 5),
+        (100_000, 50, 20),
+    ):
         yield clustering(*size)
     for size in ((100, 4), (650, 8), (5000, 8)):
         yield from classifier(*size)

@@ -28,7 +28,9 @@ def table(ending, rows):
         np.save(path, frame.to_records(index=False, column_dtypes={"ward": "U4"}))
     elif ending == "arff":
         attributes = "".join(f"@attribute {name} string\n" for name in frame)
-        path.write_text(f"@relation t\n{attributes}@data\n{frame.to_csv(index=False, header=False)}")
+        path.write_text(
+            f"@relation t\n{attributes}@data\n{frame.to_csv(index=False, header=False)}"
+        )
     else:
         getattr(frame, f"to_{_PANDAS[ending]}")(path, index=False)
     return {"path": path, "columns": _COLUMNS}
@@ -45,7 +47,10 @@ def genotypes(ending, people):
         calls = pd.DataFrame(counts, columns=[f"{snp}_A" for snp in _SNPS])
         start.join(calls).to_csv(path, sep=" ", index=False)
     else:
-        lines = ["##fileformat=VCFv4.2", "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT " + " ".join(ids)]
+        lines = [
+            "##fileformat=VCFv4.2",
+            "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT " + " ".join(ids),
+        ]
         for snp, calls in zip(_SNPS, np.array(["0/0", "0/1", "1/1"])[counts.T], strict=True):
             lines.append(f"1 5 {snp} G A . . . GT {' '.join(calls)}")
         path.write_bytes(gzip.compress("\n".join(lines).replace(" ", "\t").encode(), 1))
@@ -59,7 +64,10 @@ def logs(_, users):
 
 def hospital(_, stays):
     (folder := Path(f"hospital-{stays}")).mkdir()
-    ids, times = np.arange(stays), {"ADMITTIME": "2150-01-01 00:00:00", "DISCHTIME": "2150-01-03 12:00:00"}
+    ids, times = (
+        np.arange(stays),
+        {"ADMITTIME": "2150-01-01 00:00:00", "DISCHTIME": "2150-01-03 12:00:00"},
+    )
     keys, tested = {"SUBJECT_ID": ids, "HADM_ID": ids}, np.repeat(ids, 50)
     tables = {
         "ADMISSIONS": keys | times | {"ADMISSION_TYPE": "URGENT", "HOSPITAL_EXPIRE_FLAG": 0},

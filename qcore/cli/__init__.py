@@ -1,5 +1,7 @@
 """The `qcore` command. Each command imports what it needs when it runs, to start quickly."""
 
+import atexit
+import gc
 import sys
 import warnings
 
@@ -7,6 +9,9 @@ from qcore.errors import InputError, QcoreError
 
 
 def main() -> None:
+    # The libraries make a million lasting objects, and searching them for garbage is slow.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from qcore.cli.commands import app
 
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"

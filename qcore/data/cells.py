@@ -51,7 +51,7 @@ def parse_numbers(cells: pa.Array, notation: Notation, tally: Tally) -> Floats:
     cells = pc.ascii_trim_whitespace(as_text(cells))
     plain = pc.match_substring_regex(cells, _PLAIN[notation.decimal])
     spelled = pc.if_else(plain, cells, None)
-    for mark in {".", notation.decimal}:
+    for mark in {".", notation.decimal} - tally.marks:
         if not pc.any(has_mark := pc.match_substring(spelled, mark)).as_py():
             continue
         # 1.234 is read by the table's usual mark, but is no evidence for it.

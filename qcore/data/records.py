@@ -24,8 +24,10 @@ from qcore.data.review import MARK_HINT, review
 from qcore.data.spool import Spool
 from qcore.errors import InputError, located
 from qcore.progress import SILENT, Progress
+from qcore.threads import in_threads
 
 NO_LABEL = NO_UNIT = -1
+_SHARED_ROWS = 4000
 _CHUNK_CELLS = 2**19
 
 
@@ -113,13 +115,20 @@ def read_records(
     spool, ids, count, unlabelled = Spool(), [], 0, 0
     chunk_rows = max(_CHUNK_CELLS // schema.width, 1)
 
+    def take_column(work: tuple[str, pa.Array, Floats]) -> None:
+        name, cells, row = work
+        row[:] = _parse(cells, parsed_columns[name], table, tallies[name])
+        digests[name].update(row.data)
+        tallies[name].gaps += int(np.isnan(row).sum()) * (name != schema.label)
+
     for batch in progress.track(table.batches(list(spelling.values())), "Reading the data"):
         cells = dict(zip(batch.schema.names, batch.columns, strict=True))
         values = np.full((len(schema.columns) + 1, len(batch)), np.nan)
-        for index, (name, column) in enumerate(parsed_columns.items()):
-            values[index] = _parse(cells[spelling[name]], column, table, tallies[name])
-            digests[name].update(values[index].tobytes())
-            tallies[name].gaps += int(np.isnan(values[index]).sum()) * (name != schema.label)
+        work = (
+            (name, cells[spelling[name]], row)
+            for name, row in zip(parsed_columns, values, strict=False)
+        )
+        list((in_threads if len(batch) > _SHARED_ROWS else map)(take_column, work))
         if schema.unit:
             ids.append(_unit_digests(batch[spelling[schema.unit]]))
             digests[schema.unit].update(ids[-1])

@@ -1,7 +1,7 @@
 """Metrics. Those of clustering take a table of counts, so that they serve noisy counts too."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from qcore.arrays import Flags, Floats, Ints
 
@@ -15,7 +15,9 @@ def contingency(clusters: Ints, labels: Ints, least: int = 1) -> Floats:
 
 def matched_accuracy(table: Floats) -> float:
     """Accuracy under the best one-to-one matching of clusters to classes."""
-    return float(table[linear_sum_assignment(table, maximize=True)].sum() / table.sum())
+    return float(
+        table[scipy.optimize.linear_sum_assignment(table, maximize=True)].sum() / table.sum()
+    )
 
 
 def normalised_mutual_information(table: Floats) -> float:
@@ -58,7 +60,7 @@ def area_under_curve(evidence: Floats, is_positive: Flags) -> float:
 def matched_classes(table: Floats) -> Ints:
     """The class that each cluster is matched to, or -1."""
     classes = np.full(len(table), -1)
-    rows, columns = linear_sum_assignment(table, maximize=True)
+    rows, columns = scipy.optimize.linear_sum_assignment(table, maximize=True)
     classes[rows] = columns
     return classes
 

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.stats import norm
+import scipy
 
 from qcore.arrays import Floats
 
@@ -22,7 +22,9 @@ def composition_entropy(batch: float, snps: int) -> float:
 def projection_loss(without: Floats, purities: Floats, sizes: Floats) -> float:
     """Equation 53. `without` is each record's overlap with the rest of its batch of `sizes`."""
     within = ((sizes - 1) * without + purities) / sizes
-    absent, present = (norm(own.mean(), max(own.std(), 1e-12)) for own in (without, within))
+    absent, present = (
+        scipy.stats.norm(own.mean(), max(own.std(), 1e-12)) for own in (without, within)
+    )
     points = present.rvs(_DRAWS, random_state=0)
     excess = present.pdf(points) - _DELTA
     losses = np.log(excess[excess > 0]) - absent.logpdf(points[excess > 0])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
 
 _RESAMPLES = 2000
 
@@ -42,7 +42,7 @@ def paired_difference(first: Sequence[float], second: Sequence[float]) -> Differ
     mean = float(changes.mean())
     if len(changes) < 2 or np.ptp(changes) < 1e-12:
         return Difference(len(changes), Summary(mean, None), None, None)
-    test = stats.ttest_rel(second, first)
+    test = scipy.stats.ttest_rel(second, first)
     low, high = map(float, test.confidence_interval())
     d = mean / float(changes.std(ddof=1))
     return Difference(len(changes), Summary(mean, (low, high)), float(test.pvalue), d)

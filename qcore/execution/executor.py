@@ -83,7 +83,7 @@ class Executor:
             return template.bindings(rows.values, workload.weights)
 
         left, right = bind(workload.left), bind(workload.right) if workload.right else None
-        if self.is_exact and (exact := self._ideal_overlaps(template, left, right)) is not None:
+        if not self.shots and (exact := self._ideal_overlaps(template, left, right)) is not None:
             return Estimate(exact)
         # A state's overlap with itself is one, and a pair needs measuring only one way round.
         first, second = (

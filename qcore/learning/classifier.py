@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from qcore.arrays import Floats, Ints
 from qcore.learning.network import Ensemble, Network
@@ -51,7 +51,7 @@ class Loss:
     def __call__(self, means: Floats) -> tuple[float, Floats]:
         """The loss, and its derivative by each mean."""
         if self.steepness:
-            outputs = expit(self.steepness * means)
+            outputs = scipy.special.expit(self.steepness * means)
             slopes = self.steepness * outputs * (1 - outputs)
         else:
             outputs, slopes = (means + 1) / 2, 0.5

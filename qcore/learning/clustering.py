@@ -109,7 +109,9 @@ class Pipeline:
         vector: Floats = np.zeros(self.width + len(exact.tunable))
         if self.tune != "none" and 1 < self.k < len(self.coreset.points):
             rng = np.random.default_rng(self.seed)
-            vector = self.optimizer.maximise(lambda v: score(*unpack(v)), vector, rng, progress)
+            vector = self.optimizer.maximise(
+                lambda v: score(*unpack(v)), vector, rng, progress, ceiling=1
+            )
         projection, weights = unpack(vector)
         kernel, grouping = self._group(exact, projection, weights)
         model = ClusterModel(exact, weights, self.coreset.points, projection, grouping)

@@ -1,5 +1,6 @@
 """Simultaneous perturbation stochastic approximation."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -47,14 +48,18 @@ class Spsa(Settings):
         start: Floats,
         rng: np.random.Generator,
         progress: Progress = SILENT,
+        ceiling: float = math.inf,
     ) -> Floats:
         """The best point evaluated. With `blocking`, only improvements are moved to.
 
         A gain within `tolerance` is no improvement: on a noisy release it is mostly overfitting.
+        So the search ends once it is that close to `ceiling`, the most that the objective can be.
         """
         current = best = start
         best_value, stale = objective(start), 0
         for iteration in progress.track(range(1, self.iterations + 1), "Tuning"):
+            if best_value + self.tolerance >= ceiling:
+                break
             signs = rng.choice([-1.0, 1.0], size=len(start))
             width = self.perturbation / iteration**self.perturbation_decay
             trials = [current + width * signs, current - width * signs]

@@ -1,11 +1,13 @@
-"""From a budget to noise, and from noise back to epsilon, by dp-accounting's PLD accountant."""
+"""From a budget to noise, and from noise back to epsilon, by dp-accounting's PLD accountant.
+
+It takes a second to import, so jobs with no budget never do.
+"""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-
-import dp_accounting
+from typing import Any
 
 # The accountant rounds losses up to a grid. This many steps to a unit of the loss's spread keeps
 # it fast at every noise level, and within a millionth of the exact figure.
@@ -19,7 +21,9 @@ class Read:
     purpose: str
     multiplier: float
 
-    def event(self) -> dp_accounting.DpEvent:
+    def event(self) -> Any:
+        import dp_accounting
+
         return dp_accounting.GaussianDpEvent(self.multiplier)
 
 
@@ -35,6 +39,8 @@ def epsilon_of(reads: Iterable[Read], delta: float) -> float:
 
 @cache
 def _epsilon(read: Read, delta: float) -> float:
+    import dp_accounting
+
     accountant = dp_accounting.pld.PLDAccountant(
         value_discretization_interval=1 / read.multiplier / _STEPS_PER_SPREAD
     )
@@ -44,6 +50,8 @@ def _epsilon(read: Read, delta: float) -> float:
 @cache
 def calibrate(epsilon: float, delta: float) -> float:
     """The noise multiplier of one Gaussian read that spends, at most, the whole budget."""
+    import dp_accounting
+
     multiplier = float(dp_accounting.get_sigma_gaussian(epsilon, delta))
     excess = 1e-6
     while _epsilon(Read("all", multiplier * (1 + excess)), delta) > epsilon * (1 - 1e-7):

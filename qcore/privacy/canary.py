@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import beta, norm
+import scipy
 
 from qcore.arrays import Flags, Floats, Ints
 from qcore.data.columns import Schema
@@ -75,7 +75,9 @@ def lower_bound(evidence: Floats, truth: Flags, delta: float) -> float:
     """From Clopper-Pearson limits on both error rates. The threshold, zero, is fixed in advance."""
     false_alarms, misses = (
         float(
-            np.nan_to_num(beta.ppf((1 + _CONFIDENCE) / 2, wrong.sum() + 1, (~wrong).sum()), nan=1)
+            np.nan_to_num(
+                scipy.stats.beta.ppf((1 + _CONFIDENCE) / 2, wrong.sum() + 1, (~wrong).sum()), nan=1
+            )
         )
         for wrong in (evidence[~truth] > 0, evidence[truth] <= 0)
     )
@@ -86,7 +88,7 @@ def lower_bound(evidence: Floats, truth: Flags, delta: float) -> float:
 def gaussian_curve(epsilon: float, delta: float) -> tuple[float, float]:
     """The accuracy and AUC of the best attack on one Gaussian mechanism with this budget."""
     separation = 1 / calibrate(epsilon, delta)
-    return float(norm.cdf(separation / 2)), float(norm.cdf(separation / 2**0.5))
+    return float(scipy.special.ndtr(separation / 2)), float(scipy.special.ndtr(separation / 2**0.5))
 
 
 def _neighbours(schema: Schema) -> list[Records]:

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import dp_accounting
 import numpy as np
 
 from qcore.arrays import Floats, Ints
@@ -78,6 +77,8 @@ def fit_published(
 
 def published_noise(job: Job, *, width: int, rows: int, k: int) -> tuple[Sigmas, Outputs]:
     """The noise to add, and its real epsilon. A given epsilon all goes to the noise on records."""
+    import dp_accounting
+
     privacy = job.privacy or PrivacySpec(mechanism="published")
     sigmas, delta = privacy.sigmas or Sigmas(), privacy.delta
     if privacy.epsilon:

@@ -8,33 +8,49 @@ from qiskit.quantum_info import SparsePauliOp
 from qcore.arrays import Complexes, Floats, Ints
 from qcore.jit import compiled
 from qcore.simulation.statevector import stripe_rows
+from qcore.threads import in_threads
 
 StatesOf = Callable[[Floats], Complexes]
+# A tile of products stays in cache until it is squared.
+_TILE_COLUMNS = 512
+_SHARED_ENTRIES = 2**23
 
 
 def overlaps(states_of: StatesOf, left: Floats, right: Floats | None = None) -> Floats:
     """|<left_i|right_j>|^2. Without `right`, one triangle is computed and mirrored."""
     kets = states_of(left if right is None else right)
-    out, conjugates = np.empty((len(left), len(kets))), kets.conj()
+    out = np.empty((len(left), len(kets)))
     stripe = stripe_rows(kets.shape[1].bit_length() - 1)
-    for start in range(0, len(left), stripe):
-        rows = slice(start, start + stripe)
-        if right is None:
-            block = _squared_products(kets[rows], conjugates[start:])
-            corner = block[:, :stripe]
-            corner[:] = (corner + corner.T) / 2
-            np.fill_diagonal(corner, 1.0)
-            out[rows, start:], out[start:, rows] = block, block.T
-        else:
-            out[rows] = _squared_products(states_of(left[rows]), conjugates)
+
+    def fill(row: int) -> None:
+        rows = slice(row, row + stripe)
+        bras = (kets[rows] if right is None else states_of(left[rows])).conj()
+        for column in range(row if right is None else 0, len(kets), _TILE_COLUMNS):
+            products = bras @ kets[column : column + _TILE_COLUMNS].T
+            _place_squares(products, row, column, right is None, out)
+
+    # BLAS has threads of its own, but they do not help to write a large matrix.
+    list((in_threads if out.size > _SHARED_ENTRIES else map)(fill, range(0, len(left), stripe)))
     return out
 
 
-def _squared_products(kets: Complexes, conjugates: Complexes) -> Floats:
-    parts = (kets @ conjugates.T).view(np.float64)
-    parts *= parts
-    squares: Floats = parts[:, ::2] + parts[:, 1::2]
-    return np.minimum(squares, 1.0, out=squares)
+@compiled
+def _place_squares(products: Complexes, top: int, left: int, mirror: bool, out: Floats) -> None:
+    rows, columns = products.shape
+    for row in range(rows):
+        line = out[top + row, left:]
+        for column in range(columns):
+            product = products[row, column]
+            line[column] = min(product.real * product.real + product.imag * product.imag, 1.0)
+    if not mirror:
+        return
+    for column in range(columns):
+        line = out[left + column, top:]
+        for row in range(min(rows, left + column - top)):
+            product = products[row, column]
+            line[row] = min(product.real * product.real + product.imag * product.imag, 1.0)
+        if left + column < top + rows:
+            out[left + column, left + column] = 1.0
 
 
 def expectations(

@@ -9,8 +9,11 @@ from qcore.arrays import Complexes, Floats, Ints
 from qcore.simulation.fusion import DIAGONAL, fuse
 from qcore.simulation.gates import list_gates
 from qcore.simulation.passes import evolve, fill_tables
+from qcore.threads import cores, in_threads
 
-_BLOCK_AMPLITUDES = 2**20
+_BLOCK_AMPLITUDES = 2**19
+# Smaller states are done before another thread gets going.
+_SHARED_AMPLITUDES = 2**14
 _MOST_LANES = 64
 _STRIPE_ROWS = 256
 
@@ -40,10 +43,18 @@ class Engine:
 
         halves = gates.angles(bindings, varies) / 2
         columns = np.where(varies, np.cumsum(varies) - 1, -1)
-        lanes = min(max(_BLOCK_AMPLITUDES // size, 1), _MOST_LANES, len(bindings))
-        (old, new), matrix = _aligned(2, size, 2, lanes), _aligned(2, 4, lanes)
-        cosines, sines = np.cos(halves), np.sin(halves)
-        evolve(plan, order, terms, columns, cosines, sines, tables, old, new, matrix, out)
+        is_shared = _SHARED_AMPLITUDES <= size <= _BLOCK_AMPLITUDES
+        step = -(-len(out) // cores()) if is_shared else len(out)
+        # Idle lanes cost less than a loop that is too short for the vector unit.
+        padded = step if step < 5 else -(-step // 8) * 8
+        lanes = min(max(_BLOCK_AMPLITUDES // size, 1), _MOST_LANES, padded)
+
+        def fill(first: int) -> None:
+            rows, (old, new) = slice(first, first + step), _aligned(2, size, 2, lanes)
+            waves, matrix = (np.cos(halves[rows]), np.sin(halves[rows])), _aligned(2, 4, lanes)
+            evolve(plan, order, terms, columns, *waves, tables, old, new, matrix, out[rows])
+
+        list(in_threads(fill, range(0, len(out), step)))
         return out
 
 
