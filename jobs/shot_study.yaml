@@ -1,7 +1,7 @@
 # Which mitigation is worth its shots? A 24-point kernel of the synthetic cohort, on a noisy device.
 task: kernel
 data:
-  generator: {name: clinical_cohort, rows: 24}
+  generator: {name: clinical_cohort, rows: 24, missing: 0}
   public: true
 circuit: {ansatz: {layers: 2}}
 backend: {name: aer, noise: cairo_2023}

@@ -145,8 +145,9 @@ def test_a_model_of_a_headerless_file_takes_just_the_features():
 
 
 def test_a_noisy_backend_measures_once_unless_asked_to_tune():
-    write_table(visits(spread=3))
+    write_table(visits(spread=2))
     noisy = {"circuit": {"qubits": 3}, "backend": {"name": "aer", "noise": "cairo_2023"}}
+    noisy["cluster"] = {"k": 3, "tune": "labels"}
     job = visits_job({"public": True}, **noisy, shots=5000, mitigation="cdr")
     once, tuned = qcore.run(
         job | {"sweep": {"cluster.tune_on": ["simulator", "backend"]}}, "out"
@@ -154,7 +155,7 @@ def test_a_noisy_backend_measures_once_unless_asked_to_tune():
     pairs = once["points"] * (once["points"] - 1) / 2
     assert once["shots_used"] == pytest.approx(5000 * pairs, rel=0.01)
     assert tuned["shots_used"] > 7 * once["shots_used"] and once["rmse"] > 0
-    assert min(once["accuracy"], tuned["accuracy"]) > once["exact_accuracy"] - 0.02 > 0.8
+    assert min(once["accuracy"], tuned["accuracy"]) > once["exact_accuracy"] - 0.02 > 0.9
 
 
 def test_a_uniformly_faded_kernel_groups_like_the_original():

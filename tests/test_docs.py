@@ -67,3 +67,12 @@ def test_the_classification_pages_jobs_run():
         shutil.copy(f"{site}/cells/0/release.npz", f"{site}.npz")
     Path("job.yaml").write_text(pooled)
     assert qcore.run("job.yaml").rows[0]["states"] == 6
+
+
+def test_the_audit_pages_jobs_run():
+    audit, published = blocks("docs/audit.md", "yaml")
+    Path("job.yaml").write_text(audit)
+    (row,) = qcore.audit("job.yaml", overrides=["audit.canary_trials=20"]).rows
+    assert row["epsilon_lower_bound"] < 1 and abs(row["shadow_auc"] - 0.5) < 0.1
+    Path("job.yaml").write_text(published)
+    assert qcore.run("job.yaml").rows[0]["epsilon"] > 1000

@@ -49,11 +49,11 @@ def expectation_timing(qubits):
     job = {
         "task": "expectation",
         "expectation": {"circuit": "own.qasm", "observables": ["Z0 Z1"]},
-        "backend": {"name": "aer", "noise": "fake_fez"},
+        "backend": {"name": "aer", "noise": "fake_guadalupe"},
         "shots": 30_000,
         "mitigation": {"name": "zne", "scales": [1, 3, 5], "inference": "richardson"},
     }
-    device, runs = fake_backend("fake_fez"), itertools.count()
+    device, runs = fake_backend("fake_guadalupe"), itertools.count()
     simulator = AerSimulator(method="density_matrix", noise_model=NoiseModel.from_backend(device))
 
     def measured(folded):

@@ -20,7 +20,7 @@ from qcore.data.columns import Cells, Column, Schema, name_key
 from qcore.data.contracts import Table
 from qcore.data.dates import parse_dates
 from qcore.data.layout import find_column
-from qcore.data.review import MARK_HINT, review
+from qcore.data.review import MARK_HINT, review, review_gaps
 from qcore.data.spool import Spool
 from qcore.errors import InputError, located
 from qcore.progress import SILENT, Progress
@@ -119,7 +119,7 @@ def read_records(
         name, cells, row = work
         row[:] = _parse(cells, parsed_columns[name], table, tallies[name])
         digests[name].update(row.data)
-        tallies[name].gaps += int(np.isnan(row).sum()) * (name != schema.label)
+        tallies[name].gaps += int(np.isnan(row).sum())
 
     for batch in progress.track(table.batches(list(spelling.values())), "Reading the data"):
         cells = dict(zip(batch.schema.names, batch.columns, strict=True))
@@ -155,6 +155,9 @@ def read_records(
         with located(f"{table.origin}, column {spelling[name]!r}"):
             found = review(tally, parsed_columns[name], rows=count, for_fitting=for_fitting)
         warnings += [f"Column {spelling[name]!r}: {warning}" for warning in found]
+    if for_fitting:
+        gaps = {spelling[name]: tallies[name].gaps for name in schema.columns}
+        warnings += review_gaps(gaps, rows=count)
     if schema.label and unlabelled:
         warnings.append(f"{unlabelled:,} rows have no label, and count in no class or score.")
     units = _number_units(b"".join(ids)) if schema.unit else None

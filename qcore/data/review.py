@@ -35,9 +35,19 @@ def review(tally: Tally, column: Column, *, rows: int, for_fitting: bool) -> lis
     warnings = {
         f"{tally.unreadable:,} unreadable or undeclared values, such as {example}, were treated "
         "as missing.": tally.unreadable,
-        f"{tally.gaps / rows:.0%} of its values are missing. Where a cluster has none, its typical "
-        "value means nothing.": for_fitting and tally.gaps > max(rows / 10, 2),
         f"{tally.clipped:,} values outside the bounds were clipped.": tally.clipped,
         f"{doubtful} was read taking '.' as the decimal mark. {MARK_HINT}": doubtful,
     }
     return [warning for warning, applies in warnings.items() if applies]
+
+
+def review_gaps(gaps: dict[str, int], *, rows: int) -> list[str]:
+    """One warning for all the columns that lack many values."""
+    sparse = [f"{n!r} ({g / rows:.0%})" for n, g in gaps.items() if g > max(rows / 10, 2)]
+    if not sparse:
+        return []
+    listed = ", ".join(sparse[:5]) + (f" and {len(sparse) - 5} more" if sparse[5:] else "")
+    return [
+        f"Many values are missing in {listed}. Where a cluster has none, its typical value means "
+        "nothing."
+    ]
