@@ -12,7 +12,7 @@ from qiskit.quantum_info import Operator, Statevector, partial_trace
 import qcore
 from qcore import InputError, QuantumKernel
 from qcore.circuits.building import tied_layers
-from qcore.spec.job import CircuitSpec
+from qcore.spec.blocks import CircuitSpec
 from qcore.spec.validation import validate
 from samples import MAP, ibm, visits, visits_job, write_job, write_table
 

@@ -1,3 +1,4 @@
+import gzip
 import io
 import resource
 import subprocess
@@ -20,11 +21,13 @@ from samples import (
     JOBS,
     contents,
     export,
+    genotypes,
     ibm,
     read_rows,
     records_of,
     visits,
     visits_job,
+    write_genotypes,
     write_job,
     write_table,
 )
@@ -79,15 +82,21 @@ def test_real_files_go_from_init_to_a_report(real_data, command, name):
     assert ("too little signal" in page) == is_small != ("The clusters" in page)
 
 
-def test_every_bundled_job_can_be_written_out_and_planned(command, monkeypatch):
-    for path in JOBS.rglob("*.yaml"):
-        name = path.relative_to(JOBS).with_suffix("").as_posix()
-        assert command("init", "--example", name)[0] == 0
-        job = load_study(path.name).cells[0].job
-        if job.task == "expectation" or not job.data.path:
-            fake = ["backend.device=fake_fez"] * (job.backend.name == "ibm")
-            sweeps = ["sweep.seed=[1]"] * ("seed" in load_study(path.name).sweep)
-            assert qcore.plan(path.name, overrides=fake + sweeps).rows
+@pytest.mark.parametrize("path", sorted(JOBS.rglob("*.yaml")), ids=lambda path: path.stem)
+def test_every_bundled_job_can_be_written_out_and_planned(command, path):
+    Path("nsl_kdd").mkdir(), Path("hapmap3").mkdir()
+    line = "0,tcp,http,SF," + "0," * 37 + "normal,20\n"
+    Path("KDDTrain+.txt").write_text(line * 50)
+    Path("nsl_kdd/KDDTrain+.txt.gz").write_bytes(gzip.compress(line.encode() * 50))
+    counts, labels = genotypes(40, 300)
+    write_genotypes(counts, "hapmap3/hapmap3")
+    people = ([f"{n:03}", label] for n, label in enumerate(labels))
+    write_table([["IID", "african"], *people], "hapmap3/labels.csv")
+
+    assert command("init", "--example", path.relative_to(JOBS).with_suffix(""))[0] == 0
+    study = load_study(path.name)
+    fake = ["backend.device=fake_fez"] * (study.cells[0].job.backend.name == "ibm")
+    assert qcore.plan(path.name, overrides=fake + ["seed=1"] * ("seed" in study.sweep)).rows
 
 
 def test_a_rehearsal_checks_the_real_file_and_spends_and_shows_nothing(command):

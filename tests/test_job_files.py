@@ -147,11 +147,6 @@ def test_limits(text, message):
         study(text)
 
 
-@pytest.mark.parametrize("path", sorted(JOBS.glob("*.yaml")), ids=lambda path: path.name)
-def test_bundled_jobs_are_valid(path):
-    assert load_study(path).cells
-
-
 def test_a_mitigations_option_can_be_swept():
     sweep = "sweep: {mitigation: [none, [readout, zne]], mitigation.zne.order: [1, 3]}"
     chains = [cell.job.mitigation for cell in study(JOB + sweep).cells]

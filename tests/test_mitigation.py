@@ -7,7 +7,7 @@ from qcore import InputError, QuantumKernel
 from qcore.execution.experiments import Experiment, Pairs
 from qcore.execution.program import Program
 from qcore.runs.assembly import exact_similarity
-from qcore.spec.job import CircuitSpec
+from qcore.spec.blocks import CircuitSpec
 from qcore_backends.aer import AerBackend
 from qcore_plugins.mitigation.cdr import CdrMitigation
 from qcore_plugins.mitigation.extrapolation import exponential, polynomial

@@ -13,7 +13,7 @@ from qcore.execution.repair import nearest_kernel
 from qcore.execution.workloads import Expectations
 from qcore.runs.assembly import exact_similarity
 from qcore.simulation import noisy
-from qcore.spec.job import CircuitSpec
+from qcore.spec.blocks import CircuitSpec
 from qcore_backends.aer import AerBackend
 from qcore_backends.devices import fake_backend
 from qcore_plugins.mitigation.folding import folded

@@ -22,7 +22,7 @@ from qcore.execution.workloads import Shareable
 from qcore.queued.queue import Pending, Queue
 from qcore.queued.stored_circuits import from_qpy
 from qcore.runs.assembly import exact_similarity
-from qcore.spec.job import CircuitSpec
+from qcore.spec.blocks import CircuitSpec
 from qcore_backends.devices import fake_backend
 from qcore_backends.ibm import IbmBackend
 from qcore_backends.ibm.device import describe

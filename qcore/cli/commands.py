@@ -156,6 +156,7 @@ def _study(job: Path, overrides: list[str], base: Path | None = None) -> "Study"
 def _run(study: "Study", out: Path | None, **options: Any) -> None:
     from qcore.cli.display import progress_bars, show_run
     from qcore.runs import runner
+    from qcore.runs.dispatch import how_to_resume
 
     # A scheduler's polite kill must close sessions too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -169,7 +170,7 @@ def _run(study: "Study", out: Path | None, **options: Any) -> None:
     if all(cell.privacy for cell in result.cells):
         show_run(result)
     else:
-        print(f"The work is with the device. {runner.how_to_resume(result.folder)}")
+        print(f"The work is with the device. {how_to_resume(result.folder)}")
 
 
 @app.command()

@@ -1,15 +1,12 @@
 """Training a network on labelled states, and classifying with it."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import scipy
 
 from qcore.arrays import Floats, Ints
 from qcore.learning.network import Ensemble, Network
-
-Activation = Literal["linear", "sigmoid"]
 
 
 @dataclass(frozen=True)

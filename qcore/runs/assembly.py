@@ -13,8 +13,9 @@ from qcore.learning.baselines import MOST_PAIRED_ROWS
 from qcore.learning.similarity import QuantumSimilarity
 from qcore.runs.dataset import Input, Pool
 from qcore.runs.task import Rehearsal
+from qcore.spec.blocks import CircuitSpec
 from qcore.spec.classify import Weights
-from qcore.spec.job import CircuitSpec, ExecutionSpec, Job, QuantumSpec
+from qcore.spec.job import ExecutionSpec, Job, QuantumSpec
 
 _SMALL_WEIGHT = 0.1
 

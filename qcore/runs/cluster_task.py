@@ -25,7 +25,8 @@ from qcore.runs.outputs import Learned, Outputs
 from qcore.runs.profiles import describe_clusters
 from qcore.runs.saved_clustering import SavedClustering, SavedPrototypes
 from qcore.runs.task import Material, Rehearsal
-from qcore.spec.job import ClusterSpec, Job
+from qcore.spec.blocks import ClusterSpec
+from qcore.spec.job import Job
 
 
 def check(job: Job, given: Input) -> None:

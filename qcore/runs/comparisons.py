@@ -24,7 +24,8 @@ from qcore.runs.diagnostics import estimate_outputs
 from qcore.runs.examining import drawn
 from qcore.runs.outputs import Outputs
 from qcore.runs.task import Material
-from qcore.spec.job import ClusterSpec, Job, PrivacySpec
+from qcore.spec.blocks import ClusterSpec, PrivacySpec
+from qcore.spec.job import Job
 
 _FITTED_ROWS = 20_000
 

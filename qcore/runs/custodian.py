@@ -41,7 +41,7 @@ class Quote:
 class Custodian:
     def __init__(self, datasets: Datasets, consent: Consent, progress: Progress = SILENT) -> None:
         self.ledger = Ledger()
-        self._datasets, self._consent, self._progress = datasets, consent, progress
+        self._datasets, self.consent, self._progress = datasets, consent, progress
         self._simulated: dict[tuple[object, ...], Stored] = {}
 
     def admit(self, jobs: Sequence[DataJob]) -> None:
@@ -132,14 +132,14 @@ class Custodian:
     def _claim(self, job: DataJob) -> Claim:
         dataset = self._datasets.table(job.data)
         name = PUBLIC if job.data.public else str(job.data.name)
-        return Claim(dataset.table.origin, dataset.known_by, name, self._consent.confirm_data)
+        return Claim(dataset.table.origin, dataset.known_by, name, self.consent.confirm_data)
 
     def _require_unchanged(self, job: DataJob, stored: Stored) -> None:
         dataset = self._datasets.table(job.data)
         same_columns = dataset.schema.columns.keys() >= stored.release.schema.columns.keys()
         if stored.fingerprint == dataset.records.fingerprint:
             return
-        if self._consent.reuse_release and same_columns:
+        if self.consent.reuse_release and same_columns:
             return
         offers = ["To pay for a new release, give the data a new `data.version` (`data_version`)."]
         if same_columns:

@@ -12,7 +12,7 @@ from qcore.execution.dry_run import DryRun
 from qcore.execution.workloads import Estimate
 from qcore.learning.similarity import QuantumSimilarity
 from qcore.runs.outputs import Outputs
-from qcore.spec.job import CircuitSpec
+from qcore.spec.blocks import CircuitSpec
 
 _MOST_DRAWN_GATES = 600
 

@@ -14,8 +14,9 @@ from qcore.privacy.mechanism import CoresetRecipe, Recipe, StatesRecipe
 from qcore.privacy.release import Release
 from qcore.privacy.states import MOST_CLASSES, MOST_ENTRIES
 from qcore.runs.dataset import Dataset
+from qcore.spec.blocks import PrivacySpec
 from qcore.spec.classify import NetworkSpec
-from qcore.spec.job import DataJob, Job, PrivacySpec, StatesJob
+from qcore.spec.job import DataJob, Job, StatesJob
 from qcore.spec.validation import validate
 
 _MECHANISMS: dict[Any, Any] = {

@@ -4,34 +4,29 @@ import glob
 import itertools
 import math
 import re
-import shlex
-import time
-from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from qcore.errors import InputError, QcoreError, located
-from qcore.files import write_whole
 from qcore.progress import SILENT, Progress
 from qcore.queued.approval import agree
 from qcore.queued.contracts import is_paid
 from qcore.queued.packing import prices_of
-from qcore.queued.queue import Pending, Queue
+from qcore.queued.queue import Queue
 from qcore.runs import index
-from qcore.runs.cell import check_cell, run_cell, served
+from qcore.runs.cell import check_cell, served
 from qcore.runs.custodian import Consent, Custodian
 from qcore.runs.dataset import Datasets
+from qcore.runs.dispatch import Dispatch, how_to_resume
 from qcore.runs.folder import RunFolder
 from qcore.runs.planning import device_jobs, plan_cell
 from qcore.runs.results import RunResult, write_results
-from qcore.runs.scheduler import connect, may_travel, on_workers
-from qcore.runs.workers import Failure, failure_of, in_processes, worthwhile_workers
+from qcore.runs.scheduler import connect
 from qcore.spec.job import DataJob
 from qcore.spec.study import Cell, Study, load_study
 
@@ -77,45 +72,7 @@ def run(
     datasets = Datasets(progress)
     custodian = Custodian(datasets, consent, progress)
     queue = Queue(folder.journal, (cell.job.backend for cell in study.cells), progress)
-    failures: list[tuple[Cell, Exception]] = []
-
-    def note(failure: Failure | None) -> None:
-        if failure:
-            failures.append((cell := study.cells[failure[0]], failure[1]))
-            # The disk may be what failed.
-            with suppress(OSError):
-                write_whole(folder.error_log(cell), failure[2].encode())
-
-    def attempt(cells: list[Cell]) -> Iterator[Cell]:
-        """Run the cells, and yield those that have to wait for a device."""
-        for cell in cells:
-            try:
-                run_cell(served(cell, queue), folder, datasets, custodian, progress)
-            except Pending:
-                yield cell
-            except Exception as error:
-                note(failure_of(cell.index, error))
-
-    def run_unpaid(cells: list[Cell]) -> None:
-        """One after another, until what is left is worth starting workers for."""
-        seconds: list[float] = []
-        for done, cell in enumerate(progress.track(cells, "Cells")):
-            # The first cell also pays for what the others reuse, unless it is very long.
-            typical = np.mean(seconds[1:]) if len(seconds) > 2 else max(seconds, default=0) / 10
-            count = worthwhile_workers(cells[done:], math.inf if workers else float(typical))
-            if (count := min(count, workers or count)) > 1:
-                break
-            started = time.perf_counter()
-            list(attempt([cell]))
-            seconds.append(time.perf_counter() - started)
-        else:
-            return
-        follow(cells[done:], in_processes(folder, cells[done:], consent, count))
-
-    def follow(cells: list[Cell], outcomes: Generator[Failure | None]) -> None:
-        with closing(outcomes):
-            for _ in progress.track(cells, "Cells"):
-                note(next(outcomes))
+    dispatch = Dispatch(folder, queue, datasets, custodian, progress)
 
     with folder.claimed(), connect(scheduler) if scheduler else nullcontext() as client:
         data_jobs = [cell.job for cell in study.cells if isinstance(cell.job, DataJob)]
@@ -132,16 +89,16 @@ def run(
         try:
             with queue.spending(cap, resend=resend) if paid else nullcontext():
                 # All cells' circuits go out together, so that they run close in time.
-                pending = list(attempt(paid))
+                pending = dispatch.here(paid)
                 obstacle = queue.flush() if pending else None
                 unpaid = [cell for cell in waiting if not is_paid(cell.job.backend)]
-                if client and (sent := list(filter(may_travel, unpaid))):
-                    follow(sent, on_workers(client, sent, folder, datasets, custodian))
-                run_unpaid([cell for cell in unpaid if not (client and may_travel(cell))])
+                dispatch.on_cores(
+                    dispatch.on_cluster(unpaid, client) if client else unpaid, workers
+                )
                 if detach and obstacle:
                     raise QcoreError(obstacle)
                 queue.is_waiting = True
-                list(attempt([] if detach else pending))
+                dispatch.here([] if detach else pending)
         except KeyboardInterrupt as interrupt:
             write_results(folder, with_report=False)
             running = ", and jobs that were sent keep running" if paid else ""
@@ -151,10 +108,7 @@ def run(
             kind = InputError if isinstance(error, InputError) else QcoreError
             raise kind(f"{error}\n{how_to_resume(folder.path)}") from error
         result = write_results(folder)
-    if failures:
-        is_bad_input = all(isinstance(error, InputError) for _, error in failures)
-        kind = InputError if is_bad_input else QcoreError
-        raise kind(_describe(failures, folder)) from failures[0][1]
+    dispatch.raise_failures()
     return result
 
 
@@ -228,18 +182,3 @@ def _default_folder(study: Study) -> RunFolder:
     fresh = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
     folders = (RunFolder(path, study) for path in itertools.chain(own, fresh))
     return next(folder for folder in folders if not folder.conflict())
-
-
-def _describe(failures: list[tuple[Cell, Exception]], folder: RunFolder) -> str:
-    firsts = {str(error): cell for cell, error in reversed(failures)}
-    lines = [
-        f"Cell {cell.index} failed: {cause} (see {folder.error_log(cell)})"
-        for cause, cell in sorted(firsts.items(), key=lambda first: first[1].index)[:5]
-    ]
-    states = [folder.state(cell) for cell in folder.study.cells]
-    done = f"{states.count('done')} of {len(states)} cells are done."
-    return "\n".join([*lines, f"{done} {how_to_resume(folder.path)}"])
-
-
-def how_to_resume(folder: Path) -> str:
-    return f"To run the rest, at no further privacy cost: qcore resume {shlex.quote(str(folder))}"

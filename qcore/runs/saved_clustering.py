@@ -15,7 +15,7 @@ from qcore.learning.projection import Projection
 from qcore.runs.assembly import exact_similarity
 from qcore.runs.saved_model import Arrays, ModelHeader, SavedModel
 from qcore.runs.tables import columns_csv
-from qcore.spec.job import CircuitSpec
+from qcore.spec.blocks import CircuitSpec
 from qcore.threads import in_threads
 
 

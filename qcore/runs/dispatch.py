@@ -1,0 +1,100 @@
+"""Running a run's cells: here, in other processes, or on a cluster. Failures are collected."""
+
+import math
+import shlex
+import time
+from collections.abc import Generator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qcore.errors import InputError, QcoreError
+from qcore.files import write_whole
+from qcore.progress import Progress
+from qcore.queued.queue import Pending, Queue
+from qcore.runs.cell import run_cell, served
+from qcore.runs.custodian import Custodian
+from qcore.runs.dataset import Datasets
+from qcore.runs.folder import RunFolder
+from qcore.runs.scheduler import may_travel, on_workers
+from qcore.runs.workers import Failure, failure_of, in_processes, worthwhile_workers
+from qcore.spec.study import Cell
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    folder: RunFolder
+    queue: Queue
+    datasets: Datasets
+    custodian: Custodian
+    progress: Progress
+    failures: list[tuple[Cell, Exception]] = field(default_factory=list)
+
+    def here(self, cells: list[Cell]) -> list[Cell]:
+        """Returns the cells that have to wait for a device."""
+        pending = []
+        for cell in cells:
+            try:
+                own = served(cell, self.queue)
+                run_cell(own, self.folder, self.datasets, self.custodian, self.progress)
+            except Pending:
+                pending.append(cell)
+            except Exception as error:
+                self._note(failure_of(cell.index, error))
+        return pending
+
+    def on_cores(self, cells: list[Cell], most: int | None) -> None:
+        """One after another, until what is left is worth starting workers for."""
+        seconds: list[float] = []
+        for done, cell in enumerate(self.progress.track(cells, "Cells")):
+            # The first cell also pays for what the others reuse, unless it is very long.
+            typical = np.mean(seconds[1:]) if len(seconds) > 2 else max(seconds, default=0) / 10
+            count = worthwhile_workers(cells[done:], math.inf if most else float(typical))
+            if (count := min(count, most or count)) > 1:
+                break
+            started = time.perf_counter()
+            self.here([cell])
+            seconds.append(time.perf_counter() - started)
+        else:
+            return
+        rest = cells[done:]
+        self._follow(rest, in_processes(self.folder, rest, self.custodian.consent, count))
+
+    def on_cluster(self, cells: list[Cell], client: Any) -> list[Cell]:
+        """Returns the cells that must stay here."""
+        sent = list(filter(may_travel, cells))
+        self._follow(sent, on_workers(client, sent, self.folder, self.datasets, self.custodian))
+        return [cell for cell in cells if not may_travel(cell)]
+
+    def raise_failures(self) -> None:
+        if not self.failures:
+            return
+        firsts = {str(error): cell for cell, error in reversed(self.failures)}
+        lines = [
+            f"Cell {cell.index} failed: {cause} (see {self.folder.error_log(cell)})"
+            for cause, cell in sorted(firsts.items(), key=lambda first: first[1].index)[:5]
+        ]
+        states = [self.folder.state(cell) for cell in self.folder.study.cells]
+        done = f"{states.count('done')} of {len(states)} cells are done."
+        is_bad_input = all(isinstance(error, InputError) for _, error in self.failures)
+        text = "\n".join([*lines, f"{done} {how_to_resume(self.folder.path)}"])
+        raise (InputError if is_bad_input else QcoreError)(text) from self.failures[0][1]
+
+    def _follow(self, cells: list[Cell], outcomes: Generator[Failure | None]) -> None:
+        with closing(outcomes):
+            for _ in self.progress.track(cells, "Cells"):
+                self._note(next(outcomes))
+
+    def _note(self, failure: Failure | None) -> None:
+        if failure:
+            self.failures.append((cell := self.folder.study.cells[failure[0]], failure[1]))
+            # The disk may be what failed.
+            with suppress(OSError):
+                write_whole(self.folder.error_log(cell), failure[2].encode())
+
+
+def how_to_resume(folder: Path) -> str:
+    return f"To run the rest, at no further privacy cost: qcore resume {shlex.quote(str(folder))}"
