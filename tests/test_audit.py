@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,29 @@ def test_a_persons_rows_that_are_not_bounded_together_are_caught(monkeypatch):
     assert trial(STATES, 100, unit="person")[0] > 1
 
 
+def test_a_leak_around_the_noise_is_caught(monkeypatch):
+    def counted(rows, *arguments, **options):
+        found = coreset.grow_coreset(rows, *arguments, **options)
+        return replace(found, radii=found.radii * 0 + sum(len(chunk[0]) for chunk in rows))
+
+    monkeypatch.setattr(mechanism, "grow_coreset", counted)
+    assert trial(CORESET, 60)[0] > 1
+
+
+def test_a_wrong_calibration_is_caught(monkeypatch):
+    honest = mechanism.calibrate
+    monkeypatch.setattr(mechanism, "calibrate", lambda *budget: honest(*budget) / 4)
+    bound, found, _, truth = trial(STATES, 400)
+    assert "BROKEN" in canary.verdict(bound, found["auc"], truth, 1, 1e-5)
+
+
+@pytest.mark.parametrize(("epsilon", "trials"), [(1, 20), (12, 1000)])
+def test_trials_that_could_not_fail_confirm_nothing(epsilon, trials):
+    truth = np.arange(trials) % 2 == 1
+    bound = canary.lower_bound(truth * 1.0, truth, 1e-5)
+    assert "Inconclusive" in canary.verdict(bound, 1.0, truth, epsilon, 1e-5)
+
+
 def test_exact_states_are_caught():
     assert trial(STATES, 100, epsilon=None)[0] > 2
 
@@ -140,3 +164,10 @@ def test_a_private_audit_is_local_free_and_private(command):
     assert set(contents("runs/job-audit")) == {"job.yaml"} and not Ledger().accounts()
     assert "inversion_search_mse" in Path("runs/job-audit/private/report.html").read_text()
     assert not list(Path().rglob("release.npz"))
+
+
+def test_a_sweep_cannot_make_an_audit_spend():
+    write_table(visits())
+    with pytest.raises(qcore.InputError, match="turns `audit` off"):
+        qcore.audit(visits_job(sweep={"audit": [None, {}]}))
+    assert not Ledger().accounts()

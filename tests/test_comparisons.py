@@ -72,7 +72,8 @@ def test_a_published_kernel_has_noise_of_the_stated_size():
     qcore.run(job | {"privacy": None}, "exact")
     noise = np.load("noisy/cells/0/kernel.npy") - np.load("exact/cells/0/kernel.npy")
     assert np.isclose(noise.std(), 0.05, rtol=0.1) and np.allclose(noise, noise.T)
-    assert np.isclose(row["epsilon"], dp_accounting.get_epsilon_gaussian(0.05 / 59**0.5, 1e-5))
+    of_the_kernel = dp_accounting.get_epsilon_gaussian(0.05 / 59**0.5, 1e-5)
+    assert np.isclose(row["epsilon_if_composed"], of_the_kernel) and row["epsilon"] is None
 
 
 def test_the_published_pipeline_is_only_for_public_data():

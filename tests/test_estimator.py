@@ -8,7 +8,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
@@ -106,7 +106,10 @@ def test_a_private_search_pays_once_for_each_fold():
     X, y = make_blobs(6000, 3, centers=2, random_state=3)
     model = qcore.MixedStateClassifier(data_name="folds", total=2.2, bounds=(-1, 1), classes=[0, 1])
     pipeline = make_pipeline(FunctionTransformer(lambda rows: rows / 15), model)
-    search = GridSearchCV(pipeline, {"mixedstateclassifier__loss": ["l1", "l2"]}, cv=3).fit(X, y)
+    folds = PredefinedSplit(np.random.default_rng(0).integers(3, size=len(X)))
+    search = GridSearchCV(pipeline, {"mixedstateclassifier__loss": ["l1", "l2"]}, cv=folds).fit(
+        X, y
+    )
     assert search.best_score_ > 0.95 and len(Ledger().account("folds").charges) == 4
     with pytest.raises(qcore.BudgetError, match="raise the total"):
         pipeline.fit(X[1:], y[1:])

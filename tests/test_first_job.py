@@ -99,6 +99,11 @@ def test_every_bundled_job_can_be_written_out_and_planned(command, path):
     assert qcore.plan(path.name, overrides=fake + ["seed=1"] * ("seed" in study.sweep)).rows
 
 
+def test_a_folder_of_examples_is_written_whole(command):
+    assert command("init", "--example", "papers")[0] == 0
+    assert contents("papers") == contents(JOBS / "papers")
+
+
 def test_a_rehearsal_checks_the_real_file_and_spends_and_shows_nothing(command):
     write_table([*visits(), ["old", "120", "37", "home"]])
     job = write_job(visits_job(backend=ibm(), shots=100))

@@ -116,6 +116,11 @@ def test_a_sweep_is_the_product_of_its_lists_and_overrides_win():
             cluster={"k": 3, "tune": "labels", "method": {"power": 9}},
             sweep={"cluster.baseline": ["none", "vqc", "quantum_kmeans", "dbscan"]},
         ),
+        {
+            "task": "release",
+            "data": {"generator": "case_control_snps", "public": True},
+            "sweep": {"release": [{"batches": 1}, {"batches": 2}]},
+        },
         *sorted(JOBS.rglob("*.yaml")),
     ],
     ids=lambda job: getattr(job, "stem", "written"),

@@ -5,10 +5,12 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pytest
 from distributed import Client
 
 import qcore
+from qcore.data.in_memory import table_of
 from qcore.runs import cell
 from samples import visits, visits_job, write_table
 
@@ -63,6 +65,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_results_and_sees_no_reco
     assert qcore.run(job, "shared", scheduler=address, workers=1).rows == serial.rows
     assert workers[0].poll() and len(sent) == 9
     assert pickle.dumps(41.2345678)[-9:-1][::-1] not in pickle.dumps(sent)
+
+    class Notebook(qcore.Generator):
+        name = "notebook"
+
+        def table(self):
+            return table_of({"x": np.arange(500.0)}, origin="a variable")
+
+    data = {"generator": Notebook(), "name": "own", "columns": {"x": [0, 500]}}
+    qcore.run({"task": "kernel", "data": data, "privacy": {"epsilon": 1}}, "own", scheduler=address)
+    assert len(sent) == 9
 
     toy = {"task": "classify", "data": {"generator": "toy_pure", "public": True}}
     toy["sweep"] = {"classify.level": ["global", "instance"]}

@@ -23,9 +23,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+_AGAIN = "Running this folder again resumes all its jobs."
+
 JobPath = Annotated[Path, typer.Argument(help="The job file.")]
 Out = Annotated[
     Path | None, typer.Option(help="The output folder. Default: runs/ and the job's name.")
+]
+DataFolder = Annotated[
+    Path | None, typer.Option(help="Where the job's paths start. Default: its own folder.")
 ]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Processes for the cells. Default: all cores, if it pays.")
@@ -86,9 +91,7 @@ def init(
 def run(
     job: Annotated[Path, typer.Argument(help="A job file, or a folder of them.")],
     out: Out = None,
-    data: Annotated[
-        Path | None, typer.Option(help="Where the job's paths start. Default: its own folder.")
-    ] = None,
+    data: DataFolder = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     overrides: Overrides = None,
@@ -120,6 +123,7 @@ def run(
             _run(
                 _study(file, overrides or [], data),
                 (out or Path("runs", job.resolve().name)) / file.stem,
+                also=_AGAIN,
                 **options,
             )
         except QcoreError as error:
@@ -127,15 +131,19 @@ def run(
             errors.append(error)
     if errors:
         kind = InputError if all(isinstance(error, InputError) for error in errors) else QcoreError
-        raise kind(f"{len(errors)} of {len(files)} jobs did not finish. Run this again to resume.")
+        raise kind(f"{len(errors)} of {len(files)} jobs did not finish. {_AGAIN}")
 
 
 @app.command()
 def audit(
-    job: JobPath, out: Out = None, overrides: Overrides = None, workers: Workers = None
+    job: JobPath,
+    out: Out = None,
+    data: DataFolder = None,
+    overrides: Overrides = None,
+    workers: Workers = None,
 ) -> None:
     """Attack what a job would publish. Nothing is charged, and nothing leaves this machine."""
-    study = _study(job, overrides or [])
+    study = _study(job, overrides or [], data)
 
     from qcore.runs.runner import audited
 
@@ -158,13 +166,15 @@ def _run(study: "Study", out: Path | None, **options: Any) -> None:
     from qcore.runs import runner
     from qcore.runs.dispatch import how_to_resume
 
+    also = options.pop("also", "")
     # A scheduler's polite kill must close sessions too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress_bars() as progress:
             result = runner.run(study, out, progress=progress, **options)
     except KeyboardInterrupt as interrupt:
-        print("Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr, flush=True)
+        notes = getattr(interrupt, "__notes__", ())
+        print("Interrupted.", *notes, f"\n{also}".rstrip(), file=sys.stderr, flush=True)
         # An ordinary exit would wait for Aer's threads to finish their circuits.
         os._exit(130)
     if all(cell.privacy for cell in result.cells):
@@ -174,9 +184,9 @@ def _run(study: "Study", out: Path | None, **options: Any) -> None:
 
 
 @app.command()
-def plan(job: JobPath, overrides: Overrides = None) -> None:
+def plan(job: JobPath, data: DataFolder = None, overrides: Overrides = None) -> None:
     """Show what a job would cost. Nothing is spent, and no private record is read."""
-    study = _study(job, overrides or [])
+    study = _study(job, overrides or [], data)
 
     from qcore.cli.display import show_plan
     from qcore.runs import planning

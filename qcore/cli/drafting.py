@@ -37,7 +37,7 @@ class Wishes:
 
 
 def write_example(name: str, out: Path | None) -> Path:
-    """With any circuit file that it names."""
+    """A job with any circuit file that it names, or a folder of jobs."""
     checkout, installed = Path(__file__).parents[2] / "jobs", find_spec("qcore_jobs")
     folder = (
         checkout
@@ -48,6 +48,12 @@ def write_example(name: str, out: Path | None) -> Path:
         path.relative_to(folder).with_suffix("").as_posix(): path
         for path in sorted(folder.rglob("*.yaml"))
     }
+    if several := [own for own in jobs if own.startswith(f"{name}/")]:
+        _require_absent(out := out or Path(name))
+        out.mkdir(parents=True)
+        for own in several:
+            write_example(own, out / jobs[own].name)
+        return out
     if not (source := jobs.get(name.removesuffix(".yaml"))):
         raise InputError(f"There is no example called {name!r}. {suggest(name, jobs)}")
     out = _create(out or Path(source.name), text := source.read_text("utf-8"))

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -74,7 +75,7 @@ class Records:
             for chunk in self
         ]
         values, labels = map(np.hstack, zip(*parts, strict=True))
-        units = None if self.units is None else np.unique(self.units[rows], return_inverse=True)[1]
+        units = None if self.units is None else _renumbered(self.units[rows], NO_UNIT)
         return Records.of(self.schema, values, labels, units)
 
     @property
@@ -207,4 +208,8 @@ def _unit_digests(cells: pa.Array) -> bytes:
 
 def _number_units(digests: bytes) -> Ints:
     ids = np.frombuffer(digests, dtype="S16")
-    return np.where(ids == _NO_ID, NO_UNIT, np.unique(ids, return_inverse=True)[1])
+    return _renumbered(ids, _NO_ID)
+
+
+def _renumbered(ids: Any, nobody: Any) -> Ints:
+    return np.where(ids == nobody, NO_UNIT, np.unique(ids, return_inverse=True)[1])

@@ -16,13 +16,12 @@ import scipy
 from qcore.arrays import Flags, Floats, Ints
 from qcore.data.columns import Schema
 from qcore.data.records import Records
-from qcore.privacy.accounting import calibrate
 from qcore.privacy.mechanism import Recipe, make_release
 from qcore.privacy.randomness import Randomness
 from qcore.progress import SILENT, Progress
 
 _OTHERS, _CANARY_ROWS = 400, 50
-_CONFIDENCE = 0.95
+_CONFIDENCE, _CERTAIN = 0.95, 1e9
 
 
 class _Watched(Randomness):
@@ -63,7 +62,8 @@ def evidence_of_canary(
             make_release(worlds[side], recipe, real),
             make_release(worlds[1 - side], recipe, other),
         )
-        ratio = 0.0 if real.reads else float(seen.to_bytes() != unseen.to_bytes())
+        # Given the same noisy answers, any difference is a leak that went around the noise.
+        ratio = _CERTAIN * (seen.to_bytes() != unseen.to_bytes())
         for (own, answer, scale), (rival, *_) in zip(real.reads, other.reads, strict=True):
             shift, residue = (own - rival) / scale, (answer - own) / scale
             ratio += float(shift @ (residue + shift / 2))
@@ -87,8 +87,32 @@ def lower_bound(evidence: Floats, truth: Flags, delta: float) -> float:
 
 def gaussian_curve(epsilon: float, delta: float) -> tuple[float, float]:
     """The accuracy and AUC of the best attack on one Gaussian mechanism with this budget."""
-    separation = 1 / calibrate(epsilon, delta)
-    return float(scipy.special.ndtr(separation / 2)), float(scipy.special.ndtr(separation / 2**0.5))
+    normal, log_normal = scipy.special.ndtr, scipy.special.log_ndtr
+
+    def excess(separation: float) -> float:
+        """Balle and Wang's exact delta, which a fault in our calibration cannot move."""
+        middle, half = -epsilon / separation, separation / 2
+        return float(normal(middle + half) - np.exp(epsilon + log_normal(middle - half)) - delta)
+
+    separation = scipy.optimize.brentq(excess, 1e-9, 1e3)
+    return float(normal(separation / 2)), float(normal(separation / 2**0.5))
+
+
+def verdict(bound: float, auc: float, truth: Flags, epsilon: float, delta: float) -> str:
+    """Whether the attack did better than the claim allows, if so few trials could show that."""
+    limit, margin = gaussian_curve(epsilon, delta)[1], 4 * (3 * len(truth)) ** -0.5
+    if bound > epsilon or auc > limit + margin:
+        outcome = "THE CLAIM IS BROKEN"
+    elif limit + margin >= 1 and lower_bound(truth.astype(np.float64), truth, delta) <= epsilon:
+        outcome = (
+            "Inconclusive, since even a perfect attack would pass. Raise `audit.canary_trials`"
+        )
+    else:
+        outcome = "The claim stands"
+    return (
+        f"{outcome}. At epsilon {epsilon:g}, the canary's 95% lower bound is {bound:.2f}. Its AUC "
+        f"is {auc:.3f}, where the claim allows {limit:.3f}, and chance {margin:.3f} more."
+    )
 
 
 def _neighbours(schema: Schema) -> list[Records]:

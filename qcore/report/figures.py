@@ -180,29 +180,28 @@ def coreset_map(settings: list[Setting]) -> list[dict[str, Any]]:
     return sorted(circles, key=lambda circle: -circle["radius"])
 
 
-def scatters(settings: list[Setting]) -> list[dict[str, Any]]:
+def scatters(settings: list[Setting]) -> Iterator[Picture]:
     """Each setting's picture of some records, from its first seed."""
-    found = []
-    for setting in settings[:_MOST_HEAT_MAPS]:
-        if picture := setting.cells[0].details.get("picture"):
-            points = np.array(picture["points"])
-            view = (
-                "t-SNE"
-                if picture["kind"] == "tsne"
-                else "Qubit 0 on the Bloch disc, X across and Z up"
-            )
-            found.append(
-                {
-                    "caption": f"{view}. {setting.describe()}",
-                    "circles": _circles(
-                        points[:, :2], np.full(len(points), 3), points[:, 2].astype(int).tolist()
-                    ),
-                    "legend": [
-                        (name, _colour(place)) for place, name in enumerate(picture["classes"])
-                    ],
-                }
-            )
-    return found
+    pictured = (own for own in settings if "picture" in own.cells[0].details)
+    for setting in islice(pictured, _MOST_HEAT_MAPS):
+        cell = setting.cells[0]
+        kind = (picture := cell.details["picture"])["kind"]
+        view = "t-SNE" if kind == "tsne" else "Qubit 0 on the Bloch disc, X across and Z up"
+        caption = f"{view}. {setting.describe()}"
+        yield Picture(f"cell-{cell.index}-{kind}.svg", caption, _scatter(picture))
+
+
+def _scatter(picture: dict[str, Any]) -> bytes:
+    from qcore.report.drawing import as_svg, canvas
+
+    points = np.array(picture["points"])
+    with canvas(1) as figure:
+        (axes,) = figure.axes
+        for label, name in enumerate(["no label", *picture["classes"]], -1):
+            if len(own := points[points[:, 2] == label]):
+                axes.plot(own[:, 0], own[:, 1], ".", color=_colour(label), alpha=0.7, label=name)
+        axes.set_aspect("equal")
+        return as_svg(figure)
 
 
 def _circles(places: Any, radii: Any, groups: list[int]) -> list[dict[str, Any]]:

@@ -24,7 +24,7 @@ def write_report(
     settings = settings_of(cells)
     finished = [cell for setting in settings for cell in setting.cells]
     charts, heat_maps = (
-        [*figures.charts(settings), *figures.comparisons(settings)],
+        [*figures.charts(settings), *figures.comparisons(settings), *figures.scatters(settings)],
         list(figures.heat_maps(settings)),
     )
     for picture in charts + heat_maps:
@@ -55,7 +55,6 @@ def write_report(
         confusion=tables.confusion_table(settings),
         further=tables.further_table(settings),
         tests=tables.tests_table(settings),
-        scatters=figures.scatters(settings),
         sites=tables.sites_table(settings),
         estimation=tables.estimation_table(settings),
         observables=tables.observables_table(settings),

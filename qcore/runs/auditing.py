@@ -16,7 +16,7 @@ from qcore.data.records import NO_LABEL, Records
 from qcore.errors import InputError, suggest
 from qcore.evaluation.attacks import Target, attribute_errors, inverted, judged, membership_attacks
 from qcore.learning.baselines import fit_baseline
-from qcore.privacy.canary import evidence_of_canary, gaussian_curve, lower_bound
+from qcore.privacy.canary import evidence_of_canary, gaussian_curve, lower_bound, verdict
 from qcore.privacy.mechanism import Recipe, make_release
 from qcore.privacy.randomness import Randomness, SecretRandomness, SeededRandomness
 from qcore.privacy.units import unit_coins
@@ -88,8 +88,11 @@ class Audit:
         outputs.metrics |= self._inversion(real, members, outsiders, parts[1])
         outputs.metrics |= self._attributes(real, shadows[0], members, parts[1])
         outputs.metrics["members"] = members.count
+        outputs.metrics |= {k: v for k, v in real.learned.outputs.metrics.items() if k == "points"}
         if self.settings.canary_trials and self.job.needs_release:
             self._canary(outputs)
+        elif self.settings.canary_trials:
+            outputs.notes.append("This job makes no release, so there is no canary to run.")
         return outputs
 
     @cached_property
@@ -205,9 +208,4 @@ class Audit:
             return
         accuracy, auc = gaussian_curve(recipe.epsilon, recipe.delta)
         outputs.metrics |= {"canary_accuracy_limit": accuracy, "canary_auc_limit": auc}
-        is_broken = bound > recipe.epsilon or found["auc"] > auc + 4 * (3 * len(truth)) ** -0.5
-        verdict = "THE CLAIM IS BROKEN" if is_broken else "The claim stands"
-        outputs.notes.append(
-            f"{verdict}: the canary's 95% lower bound is {bound:.2f} against epsilon "
-            f"{recipe.epsilon:g}, and its AUC is {found['auc']:.3f} against {auc:.3f}."
-        )
+        outputs.notes.append(verdict(bound, found["auc"], truth, recipe.epsilon, recipe.delta))

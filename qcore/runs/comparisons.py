@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -94,20 +93,21 @@ def published_noise(job: Job, *, width: int, rows: int, k: int) -> tuple[Sigmas,
         multiplier = 1 / math.hypot(*(each[stage] / getattr(sigmas, stage) for stage in stages))
         return round_up(dp_accounting.get_epsilon_gaussian(multiplier, delta))
 
-    # Whatever follows the first noise only processes its result.
-    real = epsilon(list(each)[:1])
-    guarantee: dict[str, Any] = {
-        "epsilon": real,
-        "epsilon_total": real,
+    outputs = Outputs({"epsilon_if_composed": epsilon(list(each))})
+    if not sigmas.records:
+        outputs.notes.append("With no noise on the records, the outputs hold them as they are.")
+        return sigmas, outputs
+    # Whatever follows the noise on the records only processes its result.
+    outputs.privacy = {
+        **dict.fromkeys(("epsilon", "epsilon_total"), epsilon(["records"])),
+        **dict.fromkeys(("unit", "total_unit"), "replaced row"),
         "delta": delta,
         "guarantee": "simulated",
     }
-    note = (
+    outputs.notes.append(
         "This is the paper's pipeline. Its epsilon is for replacing one row, and leaves out the "
-        "scaling, the reduction and any labels, which read the records freely."
+        "mean, the scaling, the reduction and any labels, which read the records freely."
     )
-    outputs = Outputs({"epsilon_if_composed": epsilon(list(each))}, [note])
-    outputs.privacy = guarantee | dict.fromkeys(("unit", "total_unit"), "replaced row")
     return sigmas, outputs
 
 

@@ -84,6 +84,7 @@ def learn(job: Job, material: Material, progress: Progress) -> Learned:
     if published:
         outputs.files["kernel.npy"] = noisy_kernel(estimate, sigmas.kernel, rng)
         outputs.privacy, outputs.notes = published.privacy, outputs.notes + published.notes
+        outputs.metrics |= published.metrics
     return Learned(outputs)
 
 

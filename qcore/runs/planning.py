@@ -161,6 +161,8 @@ def _privacy_notes(jobs: list[AnyJob], datasets: Datasets) -> list[str]:
         custodian.admit(own)
     except BudgetError as refusal:
         notes.append(f"Warning: the ledger would refuse it. {refusal}")
-    if not all(job.publishable for job in jobs):
+    if any(job.audit for job in own):
+        notes.append("Privacy: an audit spends no budget, and its output has no guarantee.")
+    if not all(job.publishable or job.audit for job in own):
         notes.append("Privacy: no noise is added, so there is no guarantee.")
     return notes or ["Privacy: no budget is spent, since there is no private data."]

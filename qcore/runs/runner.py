@@ -114,7 +114,10 @@ def run(
 
 def audited(study: Study) -> Study:
     """The same cells, each attacked in place of being run."""
-    return replace(load_study({"audit": {}} | study.resolved()), origin=study.origin)
+    attacked = load_study({"audit": {}} | study.resolved())
+    if not all(isinstance(cell.job, DataJob) and cell.job.audit for cell in attacked.cells):
+        raise InputError(f"{study.origin}: the sweep turns `audit` off, so it would really run.")
+    return replace(attacked, origin=study.origin)
 
 
 def audit(

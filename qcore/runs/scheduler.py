@@ -12,7 +12,7 @@ from qcore.runs.dataset import Datasets
 from qcore.runs.folder import RunFolder
 from qcore.runs.outputs import Learned
 from qcore.runs.task import Material
-from qcore.runs.workers import Failure, failure_of
+from qcore.runs.workers import Failure, failure_of, is_packaged
 from qcore.spec.job import DataJob
 from qcore.spec.study import Cell
 from qcore.threads import single_threaded_blas
@@ -34,8 +34,19 @@ def connect(address: str) -> Any:
 
 
 def may_travel(cell: Cell) -> bool:
-    """Workers get only releases and public data."""
-    return isinstance(job := cell.job, DataJob) and job.publishable and not job.audit
+    """Workers get only releases and public data. A notebook's part would take its globals along."""
+    job = cell.job
+    return isinstance(job, DataJob) and job.publishable and not job.audit and is_packaged(job)
+
+
+def _bare(job: DataJob) -> DataJob:
+    """With a source that has only its options, in case it keeps the rows that it has read."""
+    fresh = {
+        key: type(part).model_construct(**{n: getattr(part, n) for n in type(part).model_fields})
+        for key in ("generator", "format")
+        if (part := getattr(job.data, key))
+    }
+    return job.model_copy(update={"data": job.data.model_copy(update=fresh)})
 
 
 def on_workers(
@@ -56,7 +67,7 @@ def on_workers(
             except Exception as error:
                 yield failure_of(cell.index, error)
                 continue
-            answers.add(future := client.submit(_learn, job, lesson.material, pure=False))
+            answers.add(future := client.submit(_learn, _bare(job), lesson.material, pure=False))
             lessons[future] = cell, lesson
         if not lessons:
             if some:

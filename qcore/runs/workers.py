@@ -34,7 +34,7 @@ def worthwhile_workers(cells: list[Cell], seconds_each: float) -> int:
     """Each needs about as much memory as this process, and can load only packaged parts."""
     if len(cells) < 2 or len(cells) * seconds_each < _WORTH_SECONDS:
         return 1
-    if not all(_is_packaged(cell.job) for cell in cells):
+    if not all(is_packaged(cell.job) for cell in cells):
         return 1
     fitting = available_bytes() // (2 * psutil.Process().memory_info().rss)
     return max(min(cores(), len(cells), fitting), 1)
@@ -100,7 +100,8 @@ def _opened(path: Path, consent: Consent) -> tuple[RunFolder, Datasets, Custodia
     return RunFolder.open(path), datasets, Custodian(datasets, consent)
 
 
-def _is_packaged(value: Any) -> bool:
+def is_packaged(value: Any) -> bool:
+    """Whether another process can load all its parts by name."""
     if isinstance(value, Part) and type(value) not in PACKAGES:
         return False
     inner = (
@@ -110,4 +111,4 @@ def _is_packaged(value: Any) -> bool:
         if isinstance(value, tuple)
         else ()
     )
-    return all(map(_is_packaged, inner))
+    return all(map(is_packaged, inner))

@@ -42,6 +42,8 @@ class PrivacySpec(Settings):
             raise problem("give `epsilon`, as in `privacy: {epsilon: 1}`")
         if self.sigmas and self.mechanism != "published":
             raise problem("these belong to `mechanism: published`", key="sigmas")
+        if self.sigmas and self.epsilon:
+            raise problem("give either `sigmas` or `epsilon`", key="sigmas")
         return self
 
 
@@ -98,7 +100,7 @@ class CircuitSpec(Settings):
 class ClusterSpec(Settings):
     k: int = Field(ge=1, le=MAX_POINTS)
     tune: Literal["unsupervised", "labels", "paper", "none"] = "unsupervised"
-    baseline: Baseline | Literal["quantum_kmeans", "vqc"] | None = None
+    baseline: Literal["none", Baseline, "quantum_kmeans", "vqc"] = "none"
     landmarks: int = Field(default=1000, ge=10, le=MOST_PAIRED_ROWS)
     method: Annotated[Clusterer, Named(Clusterer, "spectral")] = defaults()
     optimizer: Spsa = defaults()

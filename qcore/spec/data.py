@@ -195,5 +195,7 @@ class DataSpec(Settings):
 
 def _existing(path: Path) -> Path:
     if not path.exists():
-        raise InputError(f"{path} does not exist. A job's paths start from its own folder.")
+        raise InputError(
+            f"{path} does not exist. A job's paths start from its own folder, or --data."
+        )
     return path

@@ -110,6 +110,12 @@ class DataJob(ExecutionSpec):
             raise problem("an audit needs records, and `task: cluster` or `classify`", key="task")
         if self.evaluate.picture == "bloch" and self.task != "classify":
             raise problem("only `task: classify` has a state for each row", key="evaluate.picture")
+        if self.evaluate.noise and not self.data.label_column:
+            raise problem("accuracy needs `data.label`", key="evaluate.noise")
+        if self.evaluate.assign != "all" and self.task != "cluster":
+            raise problem("this is only for `task: cluster`", key="evaluate.assign")
+        if self.evaluate.agreement and self.task != "classify":
+            raise problem("this is only for `task: classify`", key="evaluate.agreement")
         if self.uses_ledger and not self.data.name:
             raise problem("private data needs a `name`, under which its budget is kept", key="data")
         try:
@@ -187,10 +193,8 @@ class Job(DataJob, QuantumSpec):
     def _as_its_baseline(cls, given: Any) -> Any:
         """A baseline overrides what it must, so that one sweep can hold them all."""
         cluster = given.get("cluster") if isinstance(given, dict) else None
-        if not isinstance(cluster, dict) or not (baseline := cluster.get("baseline")):
+        if not isinstance(cluster, dict) or (baseline := cluster.get("baseline", "none")) == "none":
             return given
-        if baseline == "none":
-            return {**given, "cluster": cluster | {"baseline": None}}
         if baseline == "vqc" and isinstance(circuit := given.get("circuit") or {}, dict):
             return {**given, "circuit": circuit | {"sharing": "none"}}
         method = {"method": "kernel_kmeans"} if baseline == "quantum_kmeans" else {}
@@ -238,8 +242,8 @@ class Job(DataJob, QuantumSpec):
 
     @property
     def classical_baseline(self) -> Baseline | None:
-        baseline = self.cluster and self.task == "cluster" and self.cluster.baseline
-        return baseline if baseline and baseline != "vqc" and baseline != "quantum_kmeans" else None
+        name = self.cluster.baseline if self.cluster and self.task == "cluster" else "none"
+        return name if name != "none" and name != "vqc" and name != "quantum_kmeans" else None
 
     @property
     def _takes_records(self) -> bool:

@@ -49,6 +49,10 @@ class Study:
         """A job file for the same cells, with every default that they share written out."""
         dumps = [cell.job.model_dump(mode="json", exclude_none=True) for cell in self.cells]
         shared = dict(_restored(reduce(_agreed, dumps), dumps, self.written, set(self.sweep)))
+        is_release = any(cell.job.task == "release" for cell in self.cells)
+        if is_release and not self.written.get("coreset"):
+            # There, the block itself asks for a coreset.
+            shared.pop("coreset", None)
         leading = {
             key: shared[key] for key in ("task", "expectation", "data", "privacy") if key in shared
         }
