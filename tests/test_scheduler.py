@@ -17,7 +17,7 @@ from samples import visits, visits_job, write_table
 
 @pytest.fixture
 def cluster(monkeypatch):
-    """A scheduler's address, and its two worker processes, all on loopback."""
+    """A scheduler's address, and its own and its two workers' processes, all on loopback."""
     monkeypatch.setenv("HAS_OWN_CLUSTER", "1")
     with ExitStack() as stack:
 
@@ -31,7 +31,7 @@ def cluster(monkeypatch):
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", "0")
+        scheduler = start("scheduler", "--port", "0")
         workers = [start("worker", "--no-nanny", "--nthreads", "1") for _ in range(2)]
         deadline = time.time() + 60
         while not Path("s.json").exists():
@@ -40,13 +40,13 @@ def cluster(monkeypatch):
         with Client(scheduler_file="s.json", set_as_default=False, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
             address = client.scheduler.address
-        yield address, workers
+        yield address, scheduler, workers
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_serial_results_and_sees_no_record(
     cluster, monkeypatch
 ):
-    (address, workers), finish, submit, sent = cluster, cell.Lesson.finish, Client.submit, []
+    (address, _, workers), finish, submit, sent = cluster, cell.Lesson.finish, Client.submit, []
     write_table([*visits(), ["41.2345678", "120", "37", "home"]])
     budgets = [{"epsilon": 1}, {"mechanism": "none"}]
     job = visits_job(shots=500, sweep={"privacy": budgets, "seed": range(9)})
@@ -79,3 +79,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_results_and_sees_no_reco
     toy = {"task": "classify", "data": {"generator": "toy_pure", "public": True}}
     toy["sweep"] = {"classify.level": ["global", "instance"]}
     assert qcore.run(toy, "there", scheduler=address).rows == qcore.run(toy, "here").rows
+
+
+def test_a_lost_scheduler_is_named_and_the_run_resumes_without_it(cluster, monkeypatch):
+    (address, scheduler, _), finish = cluster, cell.Lesson.finish
+    write_table(visits())
+    job = visits_job(sweep={"seed": range(9)})
+
+    def kill_scheduler(lesson, learned):
+        scheduler.kill()
+        finish(lesson, learned)
+
+    monkeypatch.setattr("qcore.runs.scheduler._CONNECT_SECONDS", 3)
+    monkeypatch.setattr(cell.Lesson, "finish", kill_scheduler)
+    with pytest.raises(qcore.QcoreError, match=r"stopped answering\.\n.*qcore resume shared"):
+        qcore.run(job, "shared", scheduler=address)
+    assert qcore.run(job, "shared", workers=1).rows == qcore.run(job, "serial", workers=1).rows

@@ -66,7 +66,10 @@ class Dispatch:
     def on_cluster(self, cells: list[Cell], client: Any) -> list[Cell]:
         """Returns the cells that must stay here."""
         sent = list(filter(may_travel, cells))
-        self._follow(sent, on_workers(client, sent, self.folder, self.datasets, self.custodian))
+        self._follow(
+            sent,
+            on_workers(client, sent, self.folder, self.datasets, self.custodian, self.progress),
+        )
         return [cell for cell in cells if not may_travel(cell)]
 
     def raise_failures(self) -> None:

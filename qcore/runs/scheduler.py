@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from qcore.errors import InputError, QcoreError
-from qcore.progress import SILENT
+from qcore.progress import SILENT, Progress
 from qcore.runs.cell import TASKS, Lesson
 from qcore.runs.custodian import Custodian
 from qcore.runs.dataset import Datasets
@@ -49,8 +49,20 @@ def _bare(job: DataJob) -> DataJob:
     return job.model_copy(update={"data": job.data.model_copy(update=fresh)})
 
 
+def _threads(client: Any) -> int:
+    try:
+        return int(sum(client.nthreads().values()))
+    except (OSError, AttributeError):  # A client that has given up has no scheduler to ask.
+        raise QcoreError("The scheduler has stopped answering.") from None
+
+
 def on_workers(
-    client: Any, cells: list[Cell], folder: RunFolder, datasets: Datasets, custodian: Custodian
+    client: Any,
+    cells: list[Cell],
+    folder: RunFolder,
+    datasets: Datasets,
+    custodian: Custodian,
+    progress: Progress,
 ) -> Generator[Failure | None]:
     """Yields once for each cell. Dask gives a lost worker's cells to another."""
     from distributed import as_completed
@@ -58,7 +70,9 @@ def on_workers(
     waiting, answers = iter(cells), as_completed(loop=client.loop)
     lessons: dict[Any, tuple[Cell, Lesson]] = {}
     while True:
-        room = _AHEAD * max(sum(client.nthreads().values()), 1) - len(lessons)
+        if not (threads := _threads(client)):
+            progress.tell("The scheduler has no workers. Waiting for one to join.")
+        room = _AHEAD * max(threads, 1) - len(lessons)
         for cell in (some := list(islice(waiting, max(room, 0)))):
             if not (isinstance(job := cell.job, DataJob) and may_travel(cell)):
                 raise TypeError("this cell must stay here")
