@@ -113,3 +113,18 @@ def test_a_private_search_pays_once_for_each_fold():
     assert search.best_score_ > 0.95 and len(Ledger().account("folds").charges) == 4
     with pytest.raises(qcore.BudgetError, match="raise the total"):
         pipeline.fit(X[1:], y[1:])
+
+
+def test_two_first_fits_at_once_each_pay_for_their_own_rows(monkeypatch):
+    X, commit = make_blobs(4000, 3, centers=2, random_state=3)[0], Ledger.commit
+    rival = PrivateQuantumClustering(2, data_name="race", total=2, bounds=(-15, 15))
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(Ledger, "commit", commit)
+        rival.fit(X[:1000])
+        commit(*arguments)
+
+    monkeypatch.setattr(Ledger, "commit", overtaken)
+    slower = clone(rival).fit(X[1000:])
+    assert len(Ledger().account("race").charges) == 2
+    assert slower.release_.coreset.weights.sum() > 2 * rival.release_.coreset.weights.sum()

@@ -1,18 +1,23 @@
+import sys
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import Operator
 
+import qcore
 from qcore import InputError, QuantumKernel
 from qcore.execution.experiments import Experiment, Pairs
 from qcore.execution.program import Program
+from qcore.privacy.ledger import Ledger
 from qcore.runs.assembly import exact_similarity
 from qcore.spec.blocks import CircuitSpec
 from qcore_backends.aer import AerBackend
 from qcore_plugins.mitigation.cdr import CdrMitigation
-from qcore_plugins.mitigation.extrapolation import exponential, polynomial
+from qcore_plugins.mitigation.extrapolation import exponential, line, polynomial
 from qcore_plugins.mitigation.folding import achieved_scale, folded
 from qcore_plugins.mitigation.near_clifford import free_angles
+from samples import JOBS, visits, visits_job, write_table
 from test_noisy_backend import SMALL, kernel
 from test_quantum_kernel import OneCircuitAtATime, rows
 
@@ -64,6 +69,7 @@ def test_inference_matches_mitiq_one_estimate_at_a_time(seed):
     values = 0.05 + rng.choice([-0.8, 0.8], 6) * decay
     for ours, theirs in [
         (polynomial(scales, values, 1), inference.LinearFactory.extrapolate),
+        (line(scales, values), inference.LinearFactory.extrapolate),
         (polynomial(scales, values, 3), inference.RichardsonFactory.extrapolate),
         (polynomial(scales, values, 2), lambda *a: inference.PolyFactory.extrapolate(*a, 2)),
         (exponential(scales, values, 0.05), lambda *a: inference.ExpFactory.extrapolate(*a, 0.05)),
@@ -163,3 +169,26 @@ def test_deeper_circuits_get_gentler_scales_and_the_achieved_ones_are_recorded()
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(InputError, match=message):
         kernel("cairo_2023", **settings)(rows(3, 5))
+
+
+def test_without_mitiq_its_fits_are_refused_before_spending_and_the_default_works(monkeypatch):
+    for name in ["mitiq", *(name for name in sys.modules if name.startswith("mitiq."))]:
+        monkeypatch.setitem(sys.modules, name, None)
+    write_table(visits())
+    richardson = {"name": "zne", "inference": "richardson"}
+    for job in (
+        visits_job(mitigation=richardson),
+        {"task": "classify", "data": visits_job()["data"], "privacy": {"epsilon": 1}}
+        | {"mitigation": richardson},
+    ):
+        with pytest.raises(InputError, match="needs mitiq"):
+            qcore.run(job, "out")
+    with pytest.raises(InputError, match="needs mitiq") as refusal:
+        qcore.run(JOBS / "expectation.yaml", "out", overrides=["mitigation.zne.inference=linear"])
+    assert "resume" not in str(refusal.value) and not Ledger().accounts()
+    X, faint = rows(3, 5), ONLY_READOUT | {"two_qubit_error": 1e-4}
+    errors = [
+        np.abs(kernel(faint, mitigation=chain)(X) - QuantumKernel(SMALL, seed=0)(X)).max()
+        for chain in ("readout", ["readout", "zne"])
+    ]
+    assert errors[1] < errors[0] / 10

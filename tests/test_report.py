@@ -107,3 +107,10 @@ def test_the_statistics_match_their_closed_forms():
     assert summarise([1.0]).interval is None
     found = paired_difference([0, 0, 0], [1, 2, 3])
     assert (found.change.mean, found.d) == (2, 2) and found.p == pytest.approx(1 - (6 / 7) ** 0.5)
+
+
+def test_a_note_about_one_setting_names_it():
+    write_table(visits(300))
+    qcore.run(visits_job(sweep={"cluster.k": [1, 40]}), "out")
+    notes = re.findall(r"<li>(.*?)</li>", Path("out/report.html").read_text())
+    assert [note for note in notes if "asked for" in note and note.endswith("(cluster.k 40)")]

@@ -94,7 +94,7 @@ def progress_bars() -> Iterator[Progress]:
 
 def show_run(result: RunResult) -> None:
     """A row for each setting, averaged over its seeds."""
-    from qcore.report.cells import settings_of
+    from qcore.report.cells import notes_of, settings_of
     from qcore.report.tables import observables_table, sites_table, verdicts
     from qcore.report.wording import SELECTION_CAVEAT, number, privacy_statement
 
@@ -113,7 +113,7 @@ def show_run(result: RunResult) -> None:
     for table in filter(None, [observables_table(settings), sites_table(settings)]):
         _table(table.names, table.rows)
     _table([*settings[0].labels, "seeds", *metrics], rows)
-    lines = verdicts(settings) + [note for cell in result.cells for note in cell.notes]
+    lines = verdicts(settings) + notes_of(settings)
     lines += [privacy_statement(cell.privacy) for cell in result.cells]
     print(*dict.fromkeys(lines), sep="\n")
     if result.has_private_outputs:

@@ -55,7 +55,8 @@ def write_example(name: str, out: Path | None) -> Path:
             write_example(own, out / jobs[own].name)
         return out
     if not (source := jobs.get(name.removesuffix(".yaml"))):
-        raise InputError(f"There is no example called {name!r}. {suggest(name, jobs)}")
+        near = jobs if "/" in name else dict.fromkeys(own.partition("/")[0] for own in jobs)
+        raise InputError(f"There is no example called {name!r}. {suggest(name, near)}")
     out = _create(out or Path(source.name), text := source.read_text("utf-8"))
     for beside in re.findall(r"[\w-]+\.qasm", text):
         if not out.with_name(beside).exists():

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from qcore.data.columns import UNNAMED_LABEL, name_key
 from qcore.data.contracts import Generator, Table
 from qcore.data.in_memory import columns_of, table_of
-from qcore.errors import InputError
+from qcore.errors import BudgetError, InputError
 from qcore.privacy.release import Release
 from qcore.queued.contracts import is_paid
 from qcore.queued.packing import prices_of
@@ -119,17 +119,14 @@ class ReleasingEstimator(BaseEstimator):  # type: ignore[misc]
             self._note(given.release, guarantee_of(given.release))
             return job, Material(given.release)
         custodian = Custodian(datasets, Consent(self.confirm_data, self.reuse_release))
-        if not (self.reuse_release or self.data_version) and custodian.has_changed(job):
-            version = {"version": f"rows {given.fingerprint[:16]}"}
-            job = job.model_copy(update={"data": job.data.model_copy(update=version)})
-        custodian.admit([job])
-        if is_paid(backend := job.backend) and any(quote.new for quote in custodian.quote([job])):
-            # A cap that refuses the fit must do so before any epsilon is spent.
-            queue = queue_for(backend)
-            prices = prices_of(device_jobs([plan_cell(Cell(0, {}, job), queue, datasets)], queue))
-            job = job.model_copy(update={"backend": approved(backend, queue, prices)})
-        custodian.charge([job])
-        release = custodian.release(job).release
+        try:
+            job, release = _charged(job, datasets, custodian)
+        except BudgetError:
+            # Asked afterwards, since a fit in another process may have got there first.
+            if self.reuse_release or self.data_version or not custodian.has_changed(job):
+                raise
+            data = job.data.model_copy(update={"version": f"rows {given.fingerprint[:16]}"})
+            job, release = _charged(job.model_copy(update={"data": data}), datasets, custodian)
         self._note(release, privacy_of(job, release, custodian))
         records = given.records, np.zeros(given.records.count, dtype=bool)
         return job, Material(release, None if job.epsilon else records)
@@ -138,6 +135,17 @@ class ReleasingEstimator(BaseEstimator):  # type: ignore[misc]
         self.release_, self.n_features_in_ = release, len(release.schema.columns)
         self.epsilon_, self.epsilon_total_ = privacy["epsilon"], privacy["epsilon_total"]
         self.unit_, self.total_unit_ = (privacy.get(key, "row") for key in ("unit", "total_unit"))
+
+
+def _charged(job: AnyJob, datasets: Datasets, custodian: Custodian) -> tuple[AnyJob, Release]:
+    custodian.admit([job])
+    if is_paid(backend := job.backend) and any(quote.new for quote in custodian.quote([job])):
+        # A cap that refuses the fit must do so before any epsilon is spent.
+        queue = queue_for(backend)
+        prices = prices_of(device_jobs([plan_cell(Cell(0, {}, job), queue, datasets)], queue))
+        job = job.model_copy(update={"backend": approved(backend, queue, prices)})
+    custodian.charge([job])
+    return job, custodian.release(job).release
 
 
 def _declarations(bounds: Any, names: list[str]) -> dict[str, Any]:

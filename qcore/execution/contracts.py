@@ -97,6 +97,9 @@ class Mitigation(Part):
     innermost: ClassVar[bool] = False
     """Whether it needs the raw outcomes, and so comes first wherever a chain lists it."""
 
+    def check(self) -> None:
+        """Raise `InputError` if this cannot run here. It is asked before anything is spent."""
+
     @abstractmethod
     def expand(self, experiments: list[Experiment], rng: np.random.Generator) -> list[Experiment]:
         """What to run in place of `experiments`, with no more shots in all."""

@@ -41,6 +41,8 @@ class Executor:
         repair: bool | None = None,
         seed: int | None = None,
     ) -> None:
+        for mitigation in mitigations:
+            mitigation.check()
         self.backend = backend or EngineBackend()
         self.shots = shots
         self.shots_used = 0

@@ -80,6 +80,15 @@ def settings_of(cells: Iterable[CellResult]) -> list[Setting]:
     return [Setting(dict(key), group) for key, group in grouped(finished, labels).items()]
 
 
+def notes_of(settings: list[Setting]) -> list[str]:
+    """Each note once. One that holds for a single setting among several names that setting."""
+    pairs = ((note, own.describe()) for own in settings for c in own.cells for note in c.notes)
+    return [
+        f"{note} ({found[0][1]})" if len(found) == 1 < len(settings) else note
+        for note, found in grouped(dict.fromkeys(pairs), lambda pair: pair[0]).items()
+    ]
+
+
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups: dict[Key, list[Item]] = {}
     for item in items:

@@ -7,7 +7,7 @@ import jinja2
 
 from qcore.files import write_whole
 from qcore.report import figures, tables
-from qcore.report.cells import CellResult, settings_of
+from qcore.report.cells import CellResult, notes_of, settings_of
 from qcore.report.wording import SELECTION_CAVEAT, privacy_statement
 
 
@@ -45,7 +45,7 @@ def write_report(
         finished=len(finished),
         total=len(cells),
         statements=dict.fromkeys(privacy_statement(cell.privacy) for cell in finished),
-        notes=dict.fromkeys(note for cell in finished for note in cell.notes),
+        notes=notes_of(settings),
         verdicts=tables.verdicts(settings),
         clustering=tables.clustering_table(settings),
         profiles=tables.profiles_table(settings),

@@ -11,7 +11,7 @@ from qcore.learning.classifier import Classifier
 from qcore.learning.mixtures import Mixtures
 from qcore.learning.network import Ensemble, Network
 from qcore.progress import SILENT, Progress
-from qcore.runs.assembly import starting_weights
+from qcore.runs.assembly import executor_for, starting_weights
 from qcore.runs.class_states import described
 from qcore.runs.classify_scores import attack_surface, score
 from qcore.runs.dataset import Input, Pool
@@ -25,6 +25,7 @@ from qcore.spec.job import StatesJob
 
 
 def check(job: StatesJob, given: Input) -> None:
+    executor_for(job)
     _rehearsed(job, _embedding(job, given), DryRun(job.backend), states=1, circuits=1)
 
 

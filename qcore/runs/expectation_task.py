@@ -20,6 +20,7 @@ _MOST_EXACT_QUBITS = 22
 
 
 def check(job: ExpectationJob) -> None:
+    executor_for(job)
     DryRun(job.backend).expectations(workload_of(job))
 
 

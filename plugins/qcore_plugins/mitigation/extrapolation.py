@@ -6,7 +6,6 @@
 import numpy as np
 
 from qcore.arrays import Floats
-from qcore.errors import InputError
 
 
 def polynomial(scales: Floats, values: Floats, order: int, at: float = 0.0) -> Floats:
@@ -14,10 +13,7 @@ def polynomial(scales: Floats, values: Floats, order: int, at: float = 0.0) -> F
 
     The fit is linear in the values, so mitiq is asked once, for each scale's coefficient.
     """
-    try:
-        from mitiq.zne.inference import PolyFactory
-    except ImportError:
-        raise InputError("this `zne` inference needs mitiq, and so Python 3.11 or 3.12.") from None
+    from mitiq.zne.inference import PolyFactory
 
     coefficients = PolyFactory.extrapolate(scales - at, np.eye(len(scales)), order)
     return np.tensordot(coefficients, values, axes=1)
@@ -32,11 +28,17 @@ def exponential(scales: Floats, values: Floats, floor: float, at: float = 0.0) -
     heights = signs * (values - floor)
     fits = (heights > 0).all(axis=0)
     heights = np.where(fits, heights, 1.0)
-    # A straight line through the logarithms, each weighted by its height.
-    weights, logs = heights / heights.sum(axis=0), np.log(heights)
-    steps = (scales - at).reshape(-1, *[1] * (values.ndim - 1))
-    centre = (weights * steps).sum(axis=0)
-    leverage = weights * (steps - centre)
-    slopes = (leverage * logs).sum(axis=0) / (leverage * (steps - centre)).sum(axis=0)
-    intercepts = (weights * logs).sum(axis=0) - slopes * centre
+    intercepts = line(scales, np.log(heights), at, weights=heights)
     return np.where(fits, floor + signs * np.exp(np.minimum(intercepts, 50)), np.nan)
+
+
+def line(scales: Floats, values: Floats, at: float = 0.0, weights: Floats | None = None) -> Floats:
+    """Least squares, where each value may have a weight of its own."""
+    steps = (scales - at).reshape(-1, *[1] * (values.ndim - 1))
+    weights = np.ones_like(steps) if weights is None else weights
+    shares = weights / weights.sum(axis=0)
+    centre = (shares * steps).sum(axis=0)
+    leverage = shares * (steps - centre)
+    slopes = (leverage * values).sum(axis=0) / (leverage * (steps - centre)).sum(axis=0)
+    intercepts: Floats = (shares * values).sum(axis=0) - slopes * centre
+    return intercepts

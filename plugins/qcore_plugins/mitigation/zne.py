@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from itertools import islice
 from typing import Annotated, Literal, Self
 
@@ -9,10 +10,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from qcore.arrays import Floats
+from qcore.errors import InputError
 from qcore.execution.contracts import Mitigation
 from qcore.execution.experiments import Experiment, Findings, Measurement, Statistic
 from qcore.parts import problem
-from qcore_plugins.mitigation.extrapolation import exponential, polynomial
+from qcore_plugins.mitigation.extrapolation import exponential, line, polynomial
 
 # The largest default scale adds about this many errors to a shot, so that signal is left.
 _ADDED_ERRORS = 1.1
@@ -23,6 +25,7 @@ _LINEAR_ERRORS = 0.05
 _TYPICAL_ERROR = 0.01
 _RUNAWAY = 1.5
 _PLOTTED_SCALES = 13
+_MITIQ_FITS = ("linear", "richardson", "polynomial")
 
 
 class ZneMitigation(Mitigation):
@@ -42,6 +45,13 @@ class ZneMitigation(Mitigation):
         if self.scales is not None and not needed <= len(self.scales) == len(set(self.scales)):
             raise problem(f"give at least {needed} scales, all different", key="scales")
         return self
+
+    def check(self) -> None:
+        if self.inference in _MITIQ_FITS and not find_spec("mitiq"):
+            raise InputError(
+                f"`zne`'s {self.inference} inference needs mitiq, which installs only on Python "
+                "3.11 and 3.12. Use one of those, or leave `inference` out."
+            )
 
     def expand(self, experiments: list[Experiment], rng: np.random.Generator) -> list[Experiment]:
         from qcore_plugins.mitigation.folding import folded
@@ -96,8 +106,10 @@ class ZneMitigation(Mitigation):
             return unmitigated
 
         def curve(values: Floats, at: float) -> Floats:
-            if inference != "exponential":
+            if self.inference in _MITIQ_FITS:
                 return polynomial(scales, values, order, at)
+            if inference == "linear":
+                return line(scales, values, at)
             # A runaway fit stays out of range, to be counted, but must not swamp the errors.
             limit = _RUNAWAY * statistic.reach
             found: Floats = np.clip(exponential(scales, values, statistic.floor, at), -limit, limit)
@@ -105,7 +117,7 @@ class ZneMitigation(Mitigation):
             lost = np.isnan(found)
             if at == 0:
                 findings.counts["fits_failed"] += int(lost[0].sum())
-            return np.where(lost, polynomial(scales, values, 1, at), found) if lost.any() else found
+            return np.where(lost, line(scales, values, at), found) if lost.any() else found
 
         result = curve(values, 0.0)
         plotted = np.linspace(0, scales[-1], _PLOTTED_SCALES)
