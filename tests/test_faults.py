@@ -51,6 +51,7 @@ def test_a_folder_that_cannot_be_written_costs_nothing(job, command):
         "cells/1/kernel.npy",
         "cells/1/model.npz",
         "cells/1/summary.json",
+        "cells/0/kernel.npy",
         "private/cells/1/assignments.csv",
     ],
 )
@@ -89,3 +90,11 @@ def test_what_each_format_version_stored_still_opens_whole(version, command):
         assert qcore.load_release(qcore.run(f"{task}/job.yaml", f"new-{task}").folder).to_bytes()
     assert len(Ledger().account("cohort").charges) == 2
     assert qcore.run({"task": "classify", "data": {"releases": "classify"}}).rows[0]["epsilon"] == 1
+
+
+def test_damage_to_the_runs_own_records_is_survived_or_named(job, command):
+    qcore.run(job, "out")
+    os.truncate("out/private/receipts.txt", 30)
+    assert command("resume", "out")[0] == 0
+    os.truncate("out/job.yaml", Path("out/job.yaml").read_text().index("\nrecorded"))
+    assert "cut short" in command("resume", "out")[1]

@@ -158,3 +158,15 @@ def test_a_mitigations_option_can_be_swept():
     assert chains[:2] == [(), ()] and [chain[1].order for chain in chains[2:]] == [1, 3]
     with pytest.raises(InputError, match="no cell uses 'cdr'"):
         study(JOB + sweep, "mitigation.cdr.circuits=8")
+
+
+def test_a_key_set_inside_a_swept_block_reaches_every_cell():
+    sweep = {"privacy": [{"epsilon": 4}, {"epsilon": 8, "delta": 1e-6}]}
+    sweep |= {"mitigation": ["none", ["readout", "zne"]], "circuit.ansatz": [{"layers": 2}]}
+    changes = ["privacy.epsilon=0.5", "mitigation.zne.order=3", "circuit.ansatz.layers=3"]
+    study = load_study(visits_job(sweep=sweep), changes)
+    for cells in (study.cells, load_study(study.resolved()).cells):
+        jobs = [cell.job for cell in cells]
+        assert [job.privacy.delta for job in jobs] == [1e-5, 1e-5, 1e-6, 1e-6]
+        assert {(job.epsilon, job.circuit.ansatz.layers) for job in jobs} == {(0.5, 3)}
+        assert [step.order for job in jobs for step in job.mitigation[1:]] == [3, 3]

@@ -1,6 +1,7 @@
 """The run folder: who owns it, and which side of `private/` each output goes to."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import distributions
@@ -28,7 +29,7 @@ _LIBRARIES = (
     "numba", "dp-accounting", "opendp", "pyarrow",
 )  # fmt: skip
 _LOCK, _JOB, _SUMMARY, _ERROR = ".lock", "job.yaml", "summary.json", "error.txt"
-_RECEIPTS = "receipts.txt"
+_RECEIPTS, _RECEIPT = "receipts.txt", re.compile(r"[0-9a-f]{64}")
 
 
 class RunFolder:
@@ -58,6 +59,9 @@ class RunFolder:
         learned, scored = self.learned_place(cell), self.scored_place(cell)
         return read_summary(scored) if learned == scored or read_summary(learned) else None
 
+    def learned_summary(self, cell: Cell) -> dict[str, Any] | None:
+        return read_summary(self.learned_place(cell))
+
     def state(self, cell: Cell) -> str:
         if self.summary(cell):
             return "done"
@@ -81,6 +85,7 @@ class RunFolder:
                     if _identity(load_study(self.path / _JOB)) == _identity(self.study):
                         return None
                 return "holds a different job"
+            return f"has a {_JOB} that was cut short, or is not a run's"
         if self.path.exists() and not self.path.is_dir():
             return "is a file"
         own = {_LOCK, _JOB + PARTIAL_SUFFIX}
@@ -113,7 +118,7 @@ class RunFolder:
     def require_ledger(self, receipts: set[str]) -> None:
         """Another ledger would make new releases, and its total would leave out the old ones."""
         path = self.private / _RECEIPTS
-        if path.exists() and not receipts >= set(path.read_text("ascii").split()):
+        if path.exists() and not receipts >= set(_RECEIPT.findall(path.read_text("ascii"))):
             raise InputError(
                 f"{self.path} was made from releases that this ledger does not hold. Set "
                 "QCORE_HOME to the folder of the ledger that it started with."

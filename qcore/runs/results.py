@@ -36,10 +36,10 @@ class RunResult:
 def read_results(folder: RunFolder) -> RunResult:
     """An exported run has no private/, and gives what was published."""
     has_private = folder.private.exists()
-    place_of = folder.scored_place if has_private else folder.learned_place
+    summary_of = folder.summary if has_private else folder.learned_summary
     cells = folder.study.cells
     task = " and ".join(dict.fromkeys(cell.job.task for cell in cells))
-    return RunResult(folder.path, _gather(folder, cells, place_of), has_private, task)
+    return RunResult(folder.path, _gather(folder, cells, summary_of), has_private, task)
 
 
 def write_results(folder: RunFolder, *, with_report: bool = True) -> RunResult:
@@ -47,7 +47,7 @@ def write_results(folder: RunFolder, *, with_report: bool = True) -> RunResult:
     result, cells = read_results(folder), folder.study.cells
     publishable = [cell for cell in cells if cell.job.publishable]
     views = {
-        folder.path: _gather(folder, publishable, folder.learned_place),
+        folder.path: _gather(folder, publishable, folder.learned_summary),
         folder.private: result.cells if result.has_private_outputs else [],
     }
     for place, shown in views.items():
@@ -89,11 +89,11 @@ def export(folder: RunFolder, destination: Path) -> None:
 
 
 def _gather(
-    folder: RunFolder, cells: list[Cell], place_of: Callable[[Cell], Path]
+    folder: RunFolder, cells: list[Cell], summary_of: Callable[[Cell], dict[str, Any] | None]
 ) -> list[CellResult]:
     results = []
     for cell in cells:
-        summary = read_summary(place_of(cell)) or {}
+        summary = summary_of(cell) or {}
         results.append(
             CellResult(
                 index=cell.index,

@@ -124,12 +124,20 @@ def _overridden(document: Document, override: str) -> Document:
     place = f"--set {override}"
     if not key or not equals:
         raise InputError(f"{place}: write key=value, as in --set privacy.epsilon=0.5.")
-    sweep = document.value.get("sweep")
-    if isinstance(sweep, dict) and key in sweep:
-        rest = {swept: values for swept, values in sweep.items() if swept != key}
-        document = Document({**document.value, "sweep": rest}, document.places)
     steps = key.split(".", 1 if key.startswith("sweep.") else -1)
-    return _assigned(document, steps, load_yaml(text, origin=place).value, place)
+    value, sweep = load_yaml(text, origin=place).value, document.value.get("sweep")
+    if not isinstance(sweep, dict):
+        return _assigned(document, steps, value, place)
+    rest = {swept: values for swept, values in sweep.items() if swept != key}
+    outer = [s for s in rest if key.startswith(f"{s}.") and isinstance(rest[s], list | tuple)]
+    # A swept block replaces the job's own, so the key has to go into each of its values.
+    for swept in outer:
+        path = swept.split(".")
+        alone = (_assigned(Document({}, {}), path, own, place) for own in rest[swept])
+        changed = (_assigned(own, steps, value, place).value for own in alone)
+        rest[swept] = [reduce(dict.__getitem__, path, own) for own in changed]
+    document = Document({**document.value, "sweep": rest}, document.places)
+    return document if outer else _assigned(document, steps, value, place)
 
 
 def _assigned(document: Document, steps: list[str], value: Any, place: str) -> Document:
