@@ -59,7 +59,10 @@ def test_a_truncated_file_is_made_again(job, command, name):
     qcore.run(job, "out")
     whole = Path("out", name).read_bytes()
     Path("out", name).write_bytes(whole[: len(whole) // 2])
-    assert command("report", "out")[0] == 0 and "stopped" in command("status", "out")[1]
+    assert (
+        "damaged cells: 1" in command("report", "out")[1]
+        and "stopped" in command("status", "out")[1]
+    )
     assert command("resume", "out")[0] == 0 and Path("out", name).read_bytes() == whole
     assert len(Ledger().account("clinic").charges) == 1
 

@@ -191,6 +191,11 @@ def test_a_run_is_not_resumed_under_another_ledger(monkeypatch, tmp_path):
     qcore.run(job := visits_job(sweep={"seed": [1, 2]}), "out")
     Path("out/private/cells/1/summary.json").unlink()
     monkeypatch.setenv("QCORE_HOME", str(tmp_path / "elsewhere"))
+    Path("out/private/receipts.txt").rename("receipts.txt")
     with pytest.raises(qcore.InputError, match="this ledger does not hold"):
         qcore.run(job, "out")
     assert not Ledger().accounts()
+    qcore.run(job, "its own")
+    Path("receipts.txt").rename("out/private/receipts.txt")
+    with pytest.raises(qcore.InputError, match="this ledger does not hold"):
+        qcore.run(job, "out")

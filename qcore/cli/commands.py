@@ -248,19 +248,24 @@ def status(
 def report(
     folder: RunPath,
     export: Annotated[
-        Path | None, typer.Option(help="Also copy what is safe to publish to this new folder.")
+        Path | None, typer.Option(help="Copy what is safe to publish to this new folder.")
     ] = None,
 ) -> None:
     """Write a run's report again, from the cells that have finished."""
     from qcore.runs import results
+    from qcore.runs.dispatch import how_to_resume
     from qcore.runs.folder import RunFolder
 
     opened = RunFolder.open(folder)
+    if export:
+        results.export(opened, export)
+        print(f"Safe to publish: {export}")
+        return
     with opened.claimed():
-        print(f"Report: {results.write_results(opened).report}")
-        if export:
-            results.export(opened, export)
-            print(f"Safe to publish: {export}")
+        result = results.write_results(opened)
+    if left := sum(not cell.privacy for cell in result.cells):
+        print(f"Unfinished or damaged cells: {left}. {how_to_resume(folder)}")
+    print(f"Report: {result.report}")
 
 
 @app.command()

@@ -98,10 +98,12 @@ class Custodian:
         return stored is not None and stored.fingerprint != self._datasets[job.data].fingerprint
 
     def receipts(self, jobs: Sequence[DataJob]) -> set[str]:
-        """Marks of the releases that this ledger holds for the jobs."""
+        """Marks of the jobs' releases. One that this ledger does not hold has an empty mark."""
         requests = {self._request(job) for job in jobs if job.uses_ledger}
-        held = filter(None, map(self.ledger.stored, requests))
-        return {hashlib.sha256(b"receipt" + stored.secret).hexdigest() for stored in held}
+        return {
+            hashlib.sha256(b"receipt" + stored.secret).hexdigest() if stored else ""
+            for stored in map(self.ledger.stored, requests)
+        }
 
     def release(self, job: DataJob) -> Stored:
         """A private release comes only out of the ledger, so none is used before it is paid for."""

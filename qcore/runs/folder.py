@@ -29,6 +29,7 @@ _LIBRARIES = (
     "numba", "dp-accounting", "opendp", "pyarrow",
 )  # fmt: skip
 _LOCK, _JOB, _SUMMARY, _ERROR = ".lock", "job.yaml", "summary.json", "error.txt"
+_DAMAGED = f"has a {_JOB} that is unreadable, cut short or not a run's"
 _RECEIPTS, _RECEIPT = "receipts.txt", re.compile(r"[0-9a-f]{64}")
 
 
@@ -43,6 +44,11 @@ class RunFolder:
     def open(cls, path: Path) -> "RunFolder":
         if not (path / _JOB).is_file():
             raise InputError(f"{path} is not a run folder: it has no {_JOB}.")
+        if not _recorded(path):
+            raise InputError(
+                f"{path} {_DAMAGED}. Run the original job into a new folder, which reuses its "
+                "releases at no privacy cost."
+            )
         return cls(path, load_study(path / _JOB))
 
     def is_in_use(self) -> bool:
@@ -78,14 +84,12 @@ class RunFolder:
     def conflict(self) -> str | None:
         """Why this job may not write here, if it may not."""
         if (self.path / _JOB).is_file():
-            saved = read_job_file(self.path / _JOB).value
-            if isinstance(saved, dict) and isinstance(saved.get(RECORDED), dict):
-                require_known_version(saved.pop(RECORDED)["format_version"], source=self.path)
-                with suppress(InputError):
-                    if _identity(load_study(self.path / _JOB)) == _identity(self.study):
-                        return None
-                return "holds a different job"
-            return f"has a {_JOB} that was cut short, or is not a run's"
+            if not _recorded(self.path):
+                return _DAMAGED
+            with suppress(InputError):
+                if _identity(load_study(self.path / _JOB)) == _identity(self.study):
+                    return None
+            return "holds a different job"
         if self.path.exists() and not self.path.is_dir():
             return "is a file"
         own = {_LOCK, _JOB + PARTIAL_SUFFIX}
@@ -118,7 +122,9 @@ class RunFolder:
     def require_ledger(self, receipts: set[str]) -> None:
         """Another ledger would make new releases, and its total would leave out the old ones."""
         path = self.private / _RECEIPTS
-        if path.exists() and not receipts >= set(_RECEIPT.findall(path.read_text("ascii"))):
+        known = set(_RECEIPT.findall(path.read_text("ascii"))) if path.exists() else set()
+        # A run begins only once all its releases are stored.
+        if (self.path / _JOB).exists() and not (all(receipts) and receipts >= known):
             raise InputError(
                 f"{self.path} was made from releases that this ledger does not hold. Set "
                 "QCORE_HOME to the folder of the ledger that it started with."
@@ -126,9 +132,7 @@ class RunFolder:
 
     def begin(self, receipts: set[str]) -> None:
         """The job is written each time, since its cap may have changed."""
-        if (self.path / _JOB).exists():
-            recorded = read_job_file(self.path / _JOB).value[RECORDED]
-        else:
+        if not (recorded := _recorded(self.path)):
             versions = {name: d.version for name in _LIBRARIES for d in distributions(name=name)}
             recorded = {"format_version": FORMAT_VERSION, "versions": versions}
         text = dump_yaml({**self.study.resolved(), RECORDED: recorded})
@@ -145,6 +149,17 @@ class RunFolder:
     def scored_place(self, cell: Cell) -> Path:
         """For whatever depends on the records beyond the release."""
         return (self.path if cell.job.is_public else self.private) / "cells" / str(cell.index)
+
+
+def _recorded(folder: Path) -> dict[str, Any] | None:
+    """The last block of a run's job file, which only a whole one has."""
+    try:
+        recorded: dict[str, Any] = read_job_file(folder / _JOB).value[RECORDED]
+        version = int(recorded["format_version"])
+    except (InputError, LookupError, TypeError, ValueError):
+        return None
+    require_known_version(version, source=folder)
+    return recorded
 
 
 def _identity(study: Study) -> object:

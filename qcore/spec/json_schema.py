@@ -31,7 +31,6 @@ def job_schema() -> dict[str, Any]:
     each = [_of(model)["properties"] for model in dict.fromkeys(TASKS.values())]
     keys = {name: own for properties in each for name, own in properties.items()}
     keys["circuit"] = {"anyOf": [own["circuit"] for own in each if "circuit" in own]}
-    keys["cluster"]["anyOf"][0]["properties"]["baseline"]["anyOf"].append({"const": "none"})
     keys["task"] = {"enum": list(TASKS)}
     keys["sweep"] = {"type": "object", "additionalProperties": {"type": "array", "minItems": 1}}
     keys[RECORDED] = {"type": "object"}
