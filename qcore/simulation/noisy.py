@@ -12,6 +12,7 @@ from qiskit import QuantumCircuit
 
 from qcore.arrays import Floats
 from qcore.simulation.channels import Block, GateNoise, NoisyCircuit
+from qcore.threads import cores, in_threads
 
 MOST_QUBITS = 12
 _CACHE_BYTES = 2**19
@@ -81,10 +82,15 @@ class NoisyEngine:
     def _evolve(self, start: Mapping[int, Floats], blocks: list[Block], count: int) -> Floats:
         out = np.empty((count, 4 ** len(self._qubits)))
         rows = min(max(_CACHE_BYTES // self._row_bytes, 1), count)
-        buffers = np.empty((2, rows * out.shape[1]))
-        for first in range(0, count, rows):
-            part = slice(first, first + rows)
-            _apply(start, blocks, part, self._qubits, buffers, out[part])
+        firsts = range(0, count, rows)
+
+        def fill(own: range) -> None:
+            buffers = np.empty((2, rows * out.shape[1]))
+            for part in (slice(first, first + rows) for first in own):
+                _apply(start, blocks, part, self._qubits, buffers, out[part])
+
+        # Half the work is copying, which BLAS's own threads would not share.
+        list(in_threads(fill, filter(None, (firsts[n :: cores()] for n in range(cores())))))
         return out
 
 
