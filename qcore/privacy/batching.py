@@ -41,10 +41,11 @@ def spectral_batches(landmarks: States, count: int, seed: int) -> Callable[[Stat
             (affinity + affinity.T) / 2 + 1e-9, n_clusters=count, random_state=seed
         )
 
+    if len(batches) == 1:
+        return lambda vectors: np.zeros(len(vectors), dtype=np.int64)
+    purities = overlaps(landmarks, landmarks).diagonal().copy() if landmarks.shape[1] > 1 else 1.0
+
     def assign(vectors: States) -> Ints:
-        if len(batches) == 1:
-            return np.zeros(len(vectors), dtype=np.int64)
-        purities = overlaps(landmarks, landmarks).diagonal() if landmarks.shape[1] > 1 else 1.0
         return np.asarray(
             batches[(overlaps(vectors, landmarks) - purities / 2).argmax(1)], np.int64
         )

@@ -52,8 +52,8 @@ class Dispatch:
         for done, cell in enumerate(self.progress.track(cells, "Cells")):
             # The first cell also pays for what the others reuse, unless it is very long.
             typical = np.mean(seconds[1:]) if len(seconds) > 2 else max(seconds, default=0) / 10
-            count = worthwhile_workers(cells[done:], math.inf if most else float(typical))
-            if (count := min(count, most or count)) > 1:
+            count = worthwhile_workers(cells[done:], math.inf if most else float(typical), most)
+            if count > 1:
                 break
             started = time.perf_counter()
             self.here([cell])

@@ -43,7 +43,10 @@ def examine(
     layout: Callable[[Floats], Floats],
 ) -> None:
     """`layout` gives the rows' places on a plane."""
-    wanted, rng, labels = job.evaluate, np.random.default_rng(job.seed), records.labels
+    wanted = job.evaluate
+    if not (wanted.noise or wanted.membership or wanted.picture):
+        return
+    rng, labels = np.random.default_rng(job.seed), records.labels
     scored = held_out if held_out.any() else ~held_out
     if wanted.noise and (rows := drawn(scored & (labels != NO_LABEL), _NOISY_ROWS, rng)).any():
         features, found = records.features(schema, rows), {}

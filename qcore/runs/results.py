@@ -75,10 +75,10 @@ def export(folder: RunFolder, destination: Path) -> None:
         raise InputError(f"{destination} is inside the run. Export to a folder outside it.")
     sources = [folder.path / "job.yaml"]
     for place in (folder.learned_place(c) for c in folder.study.cells if c.job.publishable):
-        if (place / "summary.json").exists() and not read_summary(place):
-            raise InputError(f"A file in {place} has changed or been cut short. Resume the run.")
         if summary := read_summary(place):
             sources += [place / Path(name).name for name in (*summary["files"], "summary.json")]
+        elif (place / "summary.json").exists():
+            raise InputError(f"A file in {place} has changed or been cut short. Resume the run.")
     for source in sources:
         if source.resolve() != folder.path.resolve() / source.relative_to(folder.path):
             raise InputError(f"{source} has been replaced by a link, which may lead anywhere.")

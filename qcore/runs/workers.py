@@ -30,14 +30,14 @@ Failure = tuple[int, Exception, str]
 """A cell's number, its error, and the traceback."""
 
 
-def worthwhile_workers(cells: list[Cell], seconds_each: float) -> int:
+def worthwhile_workers(cells: list[Cell], seconds_each: float, most: int | None) -> int:
     """Each needs about as much memory as this process, and can load only packaged parts."""
     if len(cells) < 2 or len(cells) * seconds_each < _WORTH_SECONDS:
         return 1
-    if not all(is_packaged(cell.job) for cell in cells):
-        return 1
     fitting = available_bytes() // (2 * psutil.Process().memory_info().rss)
-    return max(min(cores(), len(cells), fitting), 1)
+    count = min(cores(), len(cells), fitting, most or len(cells))
+    # Last, since this is asked before every cell and looks into all that are left.
+    return count if count > 1 and all(is_packaged(cell.job) for cell in cells) else 1
 
 
 def in_processes(

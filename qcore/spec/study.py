@@ -76,10 +76,9 @@ def load_study(
     if not isinstance(document.value, dict):
         raise InputError(f"{origin}: a job is a block of keys, starting with `task: ...`.")
     document.value.pop(RECORDED, None)
+    valid = [*dict.fromkeys(key for task in TASKS.values() for key in task.model_fields), "sweep"]
     for key in document.value:
-        if key not in (
-            valid := [*{k: 0 for job in TASKS.values() for k in job.model_fields}, "sweep"]
-        ):
+        if key not in valid:
             place = place_of((key,), document.places)
             raise InputError(f"{place}: unknown key {key!r}. {suggest(str(key), valid)}")
     for override in (overrides := list(overrides)):
