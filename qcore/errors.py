@@ -49,6 +49,12 @@ def reading(path: object) -> Iterator[None]:
         raise InputError(f"{path} cannot be read: {reason or 'its syntax is wrong'}") from None
 
 
+def restated(message: str, causes: Iterable[Exception]) -> QcoreError:
+    """An error in place of others. It counts as bad input only if they all do."""
+    is_bad_input = all(isinstance(cause, InputError) for cause in causes)
+    return InputError(message) if is_bad_input else QcoreError(message)
+
+
 def suggest(wrong: str, valid: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name and, where they are few, all of them."""
     names = list(valid)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qcore.errors import InputError, QcoreError
+from qcore.errors import InputError, QcoreError, restated
 
 if TYPE_CHECKING:
     from qcore.spec.study import Study
@@ -103,13 +103,13 @@ def run(
     detach: Detach = False,
 ) -> None:
     """Run a job. Running it again into the same folder finishes what is left."""
-    consent = {"confirm_data": confirm_data, "reuse_release": reuse_release}
-    options = {
+    options: dict[str, Any] = {
+        "confirm_data": confirm_data,
+        "reuse_release": reuse_release,
         "rehearse": rehearse,
         "detach": detach,
         "workers": workers,
         "scheduler": scheduler,
-        **consent,
     }
     if not job.is_dir():
         _run(_study(job, overrides or [], data), out, **options)
@@ -130,8 +130,7 @@ def run(
             print(f"error: {error}", file=sys.stderr)
             errors.append(error)
     if errors:
-        kind = InputError if all(isinstance(error, InputError) for error in errors) else QcoreError
-        raise kind(f"{len(errors)} of {len(files)} jobs did not finish. {_AGAIN}")
+        raise restated(f"{len(errors)} of {len(files)} jobs did not finish. {_AGAIN}", errors)
 
 
 @app.command()
@@ -161,12 +160,11 @@ def _study(job: Path, overrides: list[str], base: Path | None = None) -> "Study"
     return study
 
 
-def _run(study: "Study", out: Path | None, **options: Any) -> None:
+def _run(study: "Study", out: Path | None, *, also: str = "", **options: Any) -> None:
     from qcore.cli.display import progress_bars, show_run
     from qcore.runs import runner
     from qcore.runs.dispatch import how_to_resume
 
-    also = options.pop("also", "")
     # A scheduler's polite kill must close sessions too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -210,7 +208,6 @@ def resume(
     ] = None,
 ) -> None:
     """Run the cells of a run that are unfinished or failed."""
-    consent = {"confirm_data": confirm_data, "reuse_release": reuse_release, "resend": resend}
     _run(
         _study(folder / "job.yaml", []),
         folder,
@@ -218,7 +215,9 @@ def resume(
         scheduler=scheduler,
         detach=detach,
         max_seconds=max_seconds,
-        **consent,
+        confirm_data=confirm_data,
+        reuse_release=reuse_release,
+        resend=resend,
     )
 
 

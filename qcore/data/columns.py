@@ -146,6 +146,9 @@ class Cells:
         values: Floats = self.matrix[self.index[name]]
         return values
 
+    def only(self, rows: Flags | slice) -> "Cells":
+        return Cells(self.matrix[:, rows], self.index)
+
 
 class Schema(Settings):
     """The feature columns in order, the label with its classes, and the privacy unit."""
@@ -163,6 +166,10 @@ class Schema(Settings):
     def feature_columns(self) -> list[str]:
         """The column behind each feature."""
         return [name for name, column in self.columns.items() for _ in range(column.width)]
+
+    @property
+    def needs_bounds(self) -> bool:
+        return any(column.needs_bounds for column in self.columns.values())
 
     def with_columns(self, columns: dict[str, Column]) -> "Schema":
         return Schema(columns=columns, label=self.label, classes=self.classes, unit=self.unit)

@@ -43,7 +43,7 @@ class Chunk:
     def split(self, rows: int) -> Iterator["Chunk"]:
         for start in range(0, len(self.labels), rows):
             labels, first = self.labels[start : start + rows], self.rows.start + start
-            values = Cells(self.values.matrix[:, start : start + rows], self.values.index)
+            values = self.values.only(slice(start, start + rows))
             yield Chunk(slice(first, first + len(labels)), values, labels)
 
 
@@ -85,10 +85,7 @@ class Records:
     def features(self, schema: Schema, rows: Flags | None = None) -> Floats:
         """Of all the rows or just these, in memory at once."""
         parts = (
-            chunk.values
-            if rows is None
-            else Cells(chunk.values.matrix[:, rows[chunk.rows]], chunk.values.index)
-            for chunk in self
+            chunk.values if rows is None else chunk.values.only(rows[chunk.rows]) for chunk in self
         )
         return np.vstack(list(map(schema.encode, parts)))
 

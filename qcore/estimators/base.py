@@ -128,8 +128,7 @@ class ReleasingEstimator(BaseEstimator):  # type: ignore[misc]
             data = job.data.model_copy(update={"version": f"rows {given.fingerprint[:16]}"})
             job, release = _charged(job.model_copy(update={"data": data}), datasets, custodian)
         self._note(release, privacy_of(job, release, custodian))
-        records = given.records, np.zeros(given.records.count, dtype=bool)
-        return job, Material(release, None if job.epsilon else records)
+        return job, Material.allowed(job, release, given.records)
 
     def _note(self, release: Release, privacy: dict[str, Any]) -> None:
         self.release_, self.n_features_in_ = release, len(release.schema.columns)

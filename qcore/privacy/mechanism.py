@@ -87,7 +87,7 @@ def make_release(
     weights[held_out_rows(records, recipe.holdout, randomness.secret)] = 0.0
 
     schema = records.schema
-    if any(column.needs_bounds for column in schema.columns.values()):
+    if schema.needs_bounds:
         schema = schema.with_bounds(estimate_bounds(records, weights, meter, share=_BOUNDS_SHARE))
     if recipe.selection:
         criterion, count = recipe.selection

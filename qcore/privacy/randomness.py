@@ -3,12 +3,11 @@
 import hashlib
 import secrets
 from abc import ABC, abstractmethod
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from qcore.arrays import Floats, Ints
-from qcore.threads import cores
+from qcore.threads import in_threads
 
 _VALUES_PER_TASK = 500
 
@@ -42,10 +41,7 @@ class SecretRandomness(Randomness):
         mechanism = measurements.make_gaussian(vectors, metrics.l2_distance(T="f64"), scale)
         # Exact sampling is slow, and OpenDP releases the interpreter's lock while it works.
         parts = np.array_split(integers, len(integers) // _VALUES_PER_TASK + 1)
-        if len(parts) == 1:
-            return np.array(mechanism(integers), dtype=np.int64)
-        with ThreadPoolExecutor(cores()) as pool:
-            return np.concatenate(list(pool.map(mechanism, parts)), dtype=np.int64)
+        return np.concatenate(list(in_threads(mechanism, parts)), dtype=np.int64)
 
 
 class SeededRandomness(Randomness):

@@ -106,7 +106,7 @@ class Release:
 
 def _checked_content(header: _Header, arrays: dict[str, Any]) -> Coreset | GlobalStates:
     schema, embedding = header.table, header.embedding
-    if not 0 < schema.width <= MAX_FEATURES or any(c.needs_bounds for c in schema.columns.values()):
+    if not 0 < schema.width <= MAX_FEATURES or schema.needs_bounds:
         raise ValueError("its columns are too many, or lack bounds")
     count, classes = len(arrays["sizes" if embedding else "weights"]), len(schema.classes)
     # Each array's shape, type, and least and greatest value.

@@ -117,9 +117,7 @@ class Audit:
         job, release = self.job, None
         if job.needs_release:
             release = make_release(records, self._recipe, self._randomness(index))
-        material = Material(
-            release, None if job.epsilon else (records, np.zeros(records.count, bool))
-        )
+        material = Material.allowed(job, release, records)
         return _Fitted(self.task.learn(job, material, SILENT), (release or records).schema)
 
     def _inversion(

@@ -92,8 +92,8 @@ class Lesson:
         share = job.holdout if self._is_current and job.task != "kernel" else 0.0
         secret = (stored or SeededRandomness(job.seed)).secret
         self._held_out = held_out_rows(given.records, share, secret)
-        records = None if job.epsilon else (given.records, self._held_out)
-        self.material = Material(stored.release if stored else None, records)
+        release = stored.release if stored else None
+        self.material = Material.allowed(job, release, given.records, self._held_out)
 
     def finish(self, learned: Learned) -> None:
         job, given, outputs = self._job, self._given, learned.outputs

@@ -17,7 +17,7 @@ from qcore.learning.network import Ensemble
 from qcore.privacy.batching import even_batches, overlaps, spectral_batches
 from qcore.privacy.states import GlobalStates
 from qcore.progress import Progress
-from qcore.runs.examining import examine, per_class, tsne
+from qcore.runs.examining import examine, per_class, scored_rows, tsne
 from qcore.runs.outputs import Outputs
 from qcore.runs.saved_classifier import SavedClassifier
 from qcore.runs.tables import columns_csv
@@ -37,9 +37,8 @@ def score(
     records: Records,
     held_out: Flags,
 ) -> Outputs:
-    """On the held-out rows, or else on all."""
     labels = records.labels
-    judged = (held_out if held_out.any() else ~held_out) & (labels != NO_LABEL)
+    judged = scored_rows(held_out) & (labels != NO_LABEL)
     rng, trained = np.random.default_rng(job.seed), ~held_out & (labels != NO_LABEL)
     sampled = trained & (
         rng.random(len(labels)) * len(labels) * model.schema.width < _SAMPLE_VALUES

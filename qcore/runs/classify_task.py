@@ -25,7 +25,7 @@ from qcore.spec.job import StatesJob
 
 
 def check(job: StatesJob, given: Input) -> None:
-    executor_for(job)
+    executor_for(job)  # Refuses a mitigation that cannot run here.
     _rehearsed(job, _embedding(job, given), DryRun(job.backend), states=1, circuits=1)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qcore.arrays import Flags, Floats, Ints
-from qcore.data.columns import Cells, Schema
+from qcore.data.columns import Schema
 from qcore.data.geometry import nearest
 from qcore.data.records import NO_LABEL, Chunk, Records
 from qcore.evaluation.attacks import Target
@@ -15,7 +15,7 @@ from qcore.learning.baselines import Prototypes
 from qcore.learning.clustering import ClusterModel
 from qcore.learning.contracts import Grouping
 from qcore.progress import Progress
-from qcore.runs.examining import examine, per_class, tsne
+from qcore.runs.examining import examine, per_class, scored_rows, tsne
 from qcore.runs.outputs import Outputs
 from qcore.runs.tables import columns_csv
 from qcore.spec.job import Job
@@ -62,19 +62,14 @@ class Clustering:
         return clusters, found
 
     def score(self, job: Job, progress: Progress, records: Records, held_out: Flags) -> Outputs:
-        """On the held-out rows, or else on all."""
         clusters, model = np.empty(records.count, dtype=np.int64), self.model
-        judged = held_out if held_out.any() else ~held_out
+        judged = scored_rows(held_out)
         is_partial = job.evaluate.assign == "held_out"
         assigned, answers = judged | (not is_partial), defaultdict(list)
 
         def assign(chunk: Chunk) -> dict[str, Ints]:
             used = assigned[chunk.rows]
-            cells = (
-                chunk.values
-                if used.all()
-                else Cells(chunk.values.matrix[:, used], chunk.values.index)
-            )
+            cells = chunk.values if used.all() else chunk.values.only(used)
             labels = np.where(judged[chunk.rows], chunk.labels, NO_LABEL)[used]
             clusters[chunk.rows][used], found = self.answers(self.schema.encode(cells), labels)
             return found

@@ -117,7 +117,7 @@ def _training_rows(
     """Some of them, in random order, with their labels, and how many there are."""
     (records, held_out), rng = material.records, np.random.default_rng(job.seed)
     schema, rows = records.schema, drawn(~held_out, most or records.count, rng)
-    if any(column.needs_bounds for column in schema.columns.values()):
+    if schema.needs_bounds:
         raise InputError("with no budget, a baseline needs every column's bounds to be declared.")
     require_memory(32 * rows.sum() * schema.width, what="the table", mend="Give a budget.")
     order = rng.permutation(rows.sum())

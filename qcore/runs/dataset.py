@@ -30,9 +30,7 @@ class Dataset:
             ignore=data.ignored,
             public=data.public,
             evenly=data.features if data.select == "even" else None,
-            most=int(data.most_columns)
-            if data.select in ("variance", "association")
-            else MAX_FEATURES,
+            most=int(data.most_columns) if data.criterion else MAX_FEATURES,
         )
         self._undeclared = {n: c for n, c in self.schema.columns.items() if n not in data.declared}
         if data.synthetic:

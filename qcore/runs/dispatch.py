@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from qcore.errors import InputError, QcoreError
+from qcore.errors import restated
 from qcore.files import write_whole
 from qcore.progress import Progress
 from qcore.queued.queue import Pending, Queue
@@ -82,9 +82,9 @@ class Dispatch:
         ]
         states = [self.folder.state(cell) for cell in self.folder.study.cells]
         done = f"{states.count('done')} of {len(states)} cells are done."
-        is_bad_input = all(isinstance(error, InputError) for _, error in self.failures)
+        errors = [error for _, error in self.failures]
         text = "\n".join([*lines, f"{done} {how_to_resume(self.folder.path)}"])
-        raise (InputError if is_bad_input else QcoreError)(text) from self.failures[0][1]
+        raise restated(text, errors) from errors[0]
 
     def _follow(self, cells: list[Cell], outcomes: Generator[Failure | None]) -> None:
         with closing(outcomes):

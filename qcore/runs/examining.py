@@ -16,6 +16,11 @@ from qcore.spec.job import DataJob
 _NOISY_ROWS, _ATTACKED_ROWS, _PICTURED_ROWS = 5000, 2000, 500
 
 
+def scored_rows(held_out: Flags) -> Flags:
+    """The held-out rows, or else all."""
+    return held_out if held_out.any() else ~held_out
+
+
 def drawn(rows: Flags, most: int, rng: np.random.Generator) -> Flags:
     """At most this many of the rows, at random."""
     chosen = np.zeros_like(rows)
@@ -47,7 +52,7 @@ def examine(
     if not (wanted.noise or wanted.membership or wanted.picture):
         return
     rng, labels = np.random.default_rng(job.seed), records.labels
-    scored = held_out if held_out.any() else ~held_out
+    scored = scored_rows(held_out)
     if wanted.noise and (rows := drawn(scored & (labels != NO_LABEL), _NOISY_ROWS, rng)).any():
         features, found = records.features(schema, rows), {}
         for kind, levels in wanted.noise.items():

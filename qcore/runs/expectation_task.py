@@ -20,7 +20,7 @@ _MOST_EXACT_QUBITS = 22
 
 
 def check(job: ExpectationJob) -> None:
-    executor_for(job)
+    executor_for(job)  # Refuses a mitigation that cannot run here.
     DryRun(job.backend).expectations(workload_of(job))
 
 

@@ -22,7 +22,7 @@ from qcore.runs.custodian import Consent, Custodian
 from qcore.runs.dataset import Datasets
 from qcore.spec.expectation import ExpectationJob
 from qcore.spec.job import DataJob
-from qcore.spec.study import AnyJob, Cell, Study, load_study
+from qcore.spec.study import Cell, Study, data_jobs, load_study
 
 # With less left than this, mitigation mostly amplifies shot noise.
 _LEAST_SIGNAL, _GOOD_SIGNAL = 0.1, 0.3
@@ -96,7 +96,7 @@ def plan(
             notes.append(f"The {backend.name} backend is remote. qcore cannot price or cap it.")
         elif not jobs:
             notes.append(f"The {backend.name} backend runs here, on no device.")
-    notes += _privacy_notes([cell.job for cell in study.cells], datasets)
+    notes += _privacy_notes(data_jobs(study.cells), datasets)
     return Plan([own.row for own in plans], count, price, list(dict.fromkeys(notes)))
 
 
@@ -147,22 +147,19 @@ def _device_notes(jobs: int, prices: dict[str, int], queue: Queue) -> list[str]:
     return [*notes, f"{verdict} {cap:g} s." + (f" {advice}" if cap < suggested_cap(price) else "")]
 
 
-def _privacy_notes(jobs: list[AnyJob], datasets: Datasets) -> list[str]:
-    custodian, own = (
-        Custodian(datasets, Consent()),
-        [job for job in jobs if isinstance(job, DataJob)],
-    )
+def _privacy_notes(jobs: list[DataJob], datasets: Datasets) -> list[str]:
+    custodian = Custodian(datasets, Consent())
     notes = [
         f"Privacy: {quote.new} new and {quote.reused} reused releases bring {quote.name!r} from "
         f"epsilon {quote.before:g} to {quote.after:g}, at delta {quote.delta:g}."
-        for quote in custodian.quote(own)
+        for quote in custodian.quote(jobs)
     ]
     try:
-        custodian.admit(own)
+        custodian.admit(jobs)
     except BudgetError as refusal:
         notes.append(f"Warning: the ledger would refuse it. {refusal}")
-    if any(job.audit for job in own):
+    if any(job.audit for job in jobs):
         notes.append("Privacy: an audit spends no budget, and its output has no guarantee.")
-    if not all(job.publishable or job.audit for job in own):
+    if not all(job.publishable or job.audit for job in jobs):
         notes.append("Privacy: no noise is added, so there is no guarantee.")
     return notes or ["Privacy: no budget is spent, since there is no private data."]

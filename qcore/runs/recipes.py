@@ -39,10 +39,8 @@ def recipe_for(job: DataJob, dataset: Dataset) -> Recipe:
         )
     data, privacy = job.data, job.privacy or PrivacySpec(mechanism="none")
     selection = None
-    if data.features and (data.select == "variance" or data.select == "association"):
-        selection = (
-            (data.select, data.features) if data.features < len(dataset.schema.columns) else None
-        )
+    if data.criterion and data.features and data.features < len(dataset.schema.columns):
+        selection = data.criterion, data.features
     return Recipe(job.epsilon, privacy.delta, job.holdout, content, selection, job.is_public)
 
 

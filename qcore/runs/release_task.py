@@ -27,10 +27,7 @@ def learn(job: StatesJob, material: Material, progress: Progress) -> Learned:
         outputs = Outputs(metrics={"points": len(release.content.points)})
     else:
         outputs = described(release, denoise=job.classify.denoise)[1]
-    if any(read.purpose == "bounds" for read in release.reads) or job.data.select not in (
-        None,
-        "even",
-    ):
+    if any(read.purpose == "bounds" for read in release.reads) or job.data.criterion:
         outputs.notes.append(
             "Its bounds or columns were estimated from this site's records, so it cannot be pooled "
             "with another site's. For that, declare them."

@@ -12,7 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from qcore.errors import InputError, QcoreError, located
+from qcore.errors import InputError, QcoreError, located, restated
 from qcore.progress import SILENT, Progress
 from qcore.queued.approval import agree
 from qcore.queued.contracts import is_paid
@@ -28,7 +28,7 @@ from qcore.runs.planning import device_jobs, plan_cell
 from qcore.runs.results import RunResult, write_results
 from qcore.runs.scheduler import connect
 from qcore.spec.job import DataJob
-from qcore.spec.study import Cell, Study, load_study
+from qcore.spec.study import Cell, Study, data_jobs, load_study
 
 
 def run(
@@ -75,15 +75,15 @@ def run(
     dispatch = Dispatch(folder, queue, datasets, custodian, progress)
 
     with folder.claimed(), connect(scheduler) if scheduler else nullcontext() as client:
-        data_jobs = [cell.job for cell in study.cells if isinstance(cell.job, DataJob)]
-        folder.require_ledger(custodian.receipts(data_jobs))
+        jobs = data_jobs(study.cells)
+        folder.require_ledger(custodian.receipts(jobs))
         waiting = _checked(folder, queue, datasets, custodian)
         paid = [cell for cell in waiting if is_paid(cell.job.backend)]
         cap = _approved(paid, queue, datasets, max_seconds, progress) if paid else 0
         index.remember(folder.path)
-        custodian.charge([cell.job for cell in waiting if isinstance(cell.job, DataJob)])
+        custodian.charge(data_jobs(waiting))
 
-        folder.begin(custodian.receipts(data_jobs))
+        folder.begin(custodian.receipts(jobs))
         for cell in waiting:
             folder.error_log(cell).unlink(missing_ok=True)
         try:
@@ -105,8 +105,7 @@ def run(
             interrupt.add_note(f"Finished cells are kept{running}. {how_to_resume(folder.path)}")
             raise
         except QcoreError as error:
-            kind = InputError if isinstance(error, InputError) else QcoreError
-            raise kind(f"{error}\n{how_to_resume(folder.path)}") from error
+            raise restated(f"{error}\n{how_to_resume(folder.path)}", [error]) from error
         result = write_results(folder)
     dispatch.raise_failures()
     return result
@@ -132,7 +131,7 @@ def audit(
 
 def _check_real(study: Study, consent: Consent, progress: Progress) -> None:
     """Raise whatever would refuse the real run. Nothing is spent, sent or written."""
-    datasets, jobs = Datasets(progress), [c.job for c in study.cells if isinstance(c.job, DataJob)]
+    datasets, jobs = Datasets(progress), data_jobs(study.cells)
     custodian = Custodian(datasets, consent, progress)
     custodian.admit(jobs)
     tables = (datasets.table(job.data) for job in jobs if not job.data.releases)
@@ -150,7 +149,7 @@ def _checked(
     study = folder.study
     summaries = [folder.summary(cell) for cell in study.cells]
     waiting = [cell for cell in study.cells if not summaries[cell.index]]
-    custodian.admit([cell.job for cell in waiting if isinstance(cell.job, DataJob)])
+    custodian.admit(data_jobs(waiting))
     for cell, summary in zip(study.cells, summaries, strict=True):
         with located(study.place_of(cell)):
             fingerprint = check_cell(served(cell, queue), datasets)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from qcore.arrays import Flags
 from qcore.data.records import Records
 from qcore.execution.dry_run import DryRun
@@ -11,6 +13,7 @@ from qcore.privacy.release import Release
 from qcore.progress import Progress
 from qcore.runs.dataset import Input
 from qcore.runs.outputs import Learned
+from qcore.spec.job import DataJob
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,17 @@ class Material:
 
     _release: Release | None = None
     _records: tuple[Records, Flags] | None = None
+
+    @classmethod
+    def allowed(
+        cls, job: DataJob, release: Release | None, records: Records, held_out: Flags | None = None
+    ) -> "Material":
+        """What the job may learn from. By default no row is held out."""
+        if job.epsilon:
+            return cls(release)
+        return cls(
+            release, (records, np.zeros(records.count, bool) if held_out is None else held_out)
+        )
 
     @property
     def has_release(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-from qcore.errors import InputError, QcoreError
+from qcore.errors import QcoreError, restated
 from qcore.memory import available_bytes
 from qcore.parts import PACKAGES, Part, Settings
 from qcore.progress import SILENT
@@ -84,13 +84,7 @@ def _work(path: Path, indices: list[int], consent: Consent, parent: int) -> list
             outcomes.append(None)
         except Exception as error:
             _, cause, trace = failure_of(index, error)
-            outcomes.append(
-                (
-                    index,
-                    (InputError if isinstance(cause, InputError) else QcoreError)(str(cause)),
-                    trace,
-                )
-            )
+            outcomes.append((index, restated(str(cause), [cause]), trace))
     return outcomes
 
 

@@ -184,6 +184,11 @@ class DataSpec(Settings):
         )
 
     @property
+    def criterion(self) -> Literal["variance", "association"] | None:
+        """What the columns are selected by, if that reads the records."""
+        return None if self.select == "even" else self.select
+
+    @property
     def most_varied(self) -> int | None:
         """How many features to keep after the release, where none were selected before it."""
         return None if self.select else self.features

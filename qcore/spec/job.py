@@ -124,7 +124,7 @@ class DataJob(ExecutionSpec):
             raise problem(str(error).removesuffix("."), key="backend") from None
         if self.releases_labels and not (self.data.label_column or self.data.releases):
             raise problem("using labels needs `data.label`", key="data")
-        if self.data.select in ("variance", "association") and not self.needs_release:
+        if self.data.criterion and not self.needs_release:
             raise problem("this task takes only `even` without a budget", key="data.select")
         return self
 

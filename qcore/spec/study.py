@@ -59,6 +59,10 @@ class Study:
         return leading | shared | ({"sweep": self.sweep} if self.sweep else {})
 
 
+def data_jobs(cells: Iterable[Cell]) -> list[DataJob]:
+    return [cell.job for cell in cells if isinstance(cell.job, DataJob)]
+
+
 def load_study(
     job: str | PathLike[str] | Mapping[str, Any],
     overrides: Iterable[str] = (),
